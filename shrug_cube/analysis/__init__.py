@@ -1,0 +1,1 @@
+"""Metrics, risk-coverage and the attributes that explain failure."""

@@ -1,0 +1,1 @@
+"""NumPy in, NumPy out: tiling, uncertainty, out-of-distribution scores and decisions."""

@@ -1,0 +1,54 @@
+"""Pixel uncertainty from the members of an ensemble, and its means over a tile."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MEASURES = ("probability", "entropy", "variance", "mutual_information")
+
+REGIONS = {"event": 0.5, "possible": 0.2, "all": 0.0}
+"""The parts of a tile that measures are averaged over, by their lowest probability."""
+
+_TINY = 1e-12
+
+
+def _entropy(p: Any, xp: Any) -> Any:
+    q = 1 - p
+    return -(p * xp.log(p + _TINY) + q * xp.log(q + _TINY))
+
+
+def pixel_uncertainty(members: Any, xp: Any = np) -> tuple[Any, Any, Any, Any]:
+    """The four ``MEASURES`` from probabilities of shape ``(tile, member, ...)``.
+
+    ``xp`` is NumPy or torch: the exported network runs these same lines.
+    """
+    mean = members.mean(1)
+    spread = members - mean[:, None]
+    entropy = _entropy(mean, xp).clip(min=0)
+    information = (entropy - _entropy(members, xp).mean(1)).clip(min=0)
+    return mean, entropy, (spread * spread).mean(1), information
+
+
+def tile_uncertainty(layers: Mapping[str, NDArray]) -> dict[str, float]:
+    """Each measure's mean over each of ``REGIONS``, and each region's share of the valid pixels.
+
+    ``layers`` holds one tile's measures, NaN where there is no data. The mean over an empty region
+    is 0, as in the paper.
+    """
+    names = [name for name in MEASURES if name in layers]
+    values = np.stack([layers[name].ravel() for name in names])
+    probability = layers["probability"].ravel()
+    regions = probability >= np.array(list(REGIONS.values()), np.float32)[:, None]
+    counts = [np.count_nonzero(region) for region in regions]
+    if counts[-1] < probability.size:
+        np.copyto(values, 0, where=~regions[-1])
+    out = {}
+    for region, inside, count in zip(REGIONS, regions, counts, strict=True):
+        sums = (values * inside if 0 < count < counts[-1] else values).sum(1)
+        for name, total in zip(names, sums.tolist(), strict=True):
+            out[f"{name}_{region}"] = total / count if count else 0.0
+        if region != "all":
+            out[f"{region}_fraction"] = count / max(counts[-1], 1)
+    return out

@@ -1,0 +1,1 @@
+"""The model file, its runtimes and the built-in models."""

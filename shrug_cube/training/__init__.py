@@ -1,0 +1,1 @@
+"""Encoders, heads, fitting and export. Needs the ``train`` extra."""
