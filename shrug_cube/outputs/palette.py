@@ -1,0 +1,48 @@
+"""Class colours, shared by plots, the report and COG colour tables.
+
+They are drawn from the Okabe-Ito and ColorBrewer sets, and the classes of a layer stay apart under the common
+kinds of colour blindness.
+"""
+
+from shrug_cube.core.layers import Change, Decision, Mask, Quality, Severity
+
+_UNSEEN = "#8c8c8c"
+_NOTHING = "#f7f7f2"
+_EVENT = "#d55e00"
+_WITHHELD = "#3b1f6b"
+
+COLOURS: dict[str, dict[int, str]] = {
+    "mask": {Mask.NO_EVENT: _NOTHING, Mask.EVENT: _EVENT, Mask.WITHHELD: _WITHHELD, Mask.NO_DATA: _UNSEEN},
+    "quality": {
+        Quality.CLEAR: _NOTHING,
+        Quality.CLOUD: "#f0e442",
+        Quality.SHADOW: "#0050a0",
+        Quality.SNOW: "#56b4e9",
+        Quality.NO_DATA: _UNSEEN,
+        Quality.OUTSIDE_AREA: "#262626",
+    },
+    "decision": {
+        Decision.NO_DATA: _UNSEEN,
+        Decision.ACCEPT: "#a6d8f5",
+        Decision.REVIEW: "#f5c518",
+        Decision.ABSTAIN: _WITHHELD,
+    },
+    "change": {
+        Change.NONE: _NOTHING,
+        Change.NEW: _EVENT,
+        Change.ALREADY_THERE: "#2f8fe0",
+        Change.GONE: "#f0e442",
+        Change.UNKNOWN: _WITHHELD,
+        Change.NO_DATA: _UNSEEN,
+    },
+    "severity": {
+        Severity.OUTSIDE_SCAR: _NOTHING,
+        Severity.UNBURNED: "#56b4e9",
+        Severity.LOW: "#fee391",
+        Severity.MODERATE_LOW: "#fe9929",
+        Severity.MODERATE_HIGH: "#cc4c02",
+        Severity.HIGH: "#4d1503",
+        Severity.NO_DATA: _UNSEEN,
+    },
+}
+"""Layer name to class value to ``"#rrggbb"``."""
