@@ -1,0 +1,1 @@
+"""STAC catalogues: search, and lazy loading of what was found."""
