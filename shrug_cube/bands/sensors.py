@@ -28,7 +28,7 @@ class Sensor:
     may_have_offset: bool = False
 
 
-_MSI = {band[1:].lstrip("0"): band for band in SCHEMA}
+_MSI = {band[1:].lstrip("0").lower(): band for band in SCHEMA}
 _OLI = {"1": "B01", "2": "B02", "3": "B03", "4": "B04", "5": "B8A", "6": "B11", "7": "B12", "9": "B10"}
 _TM = dict(zip("123457", SHARED_BANDS, strict=True))
 
