@@ -100,8 +100,8 @@ def grid_coords(cube: xr.Dataset) -> xr.Coordinates:
     return cube.drop_vars([name for name in cube.variables if name not in keep]).coords
 
 
-def split(cube: xr.Dataset) -> list[tuple[Any, xr.Variable]]:
-    """The label and ``([time,] y, x)`` values of each layer of a standardised cube, in order."""
+def split(cube: xr.Dataset) -> tuple[list[Any], list[xr.Variable]]:
+    """The labels and the ``([time,] y, x)`` values of the layers of a standardised cube, in order."""
     layers: list[tuple[Any, xr.Variable]] = []
     for name, array in cube.data_vars.items():
         if not {"y", "x"} <= set(array.dims):
@@ -119,7 +119,7 @@ def split(cube: xr.Dataset) -> list[tuple[Any, xr.Variable]]:
             layers += _unstack(variable, array[others[0]].values.tolist())
         else:
             layers.append((_lone_label(array), variable))
-    return layers
+    return [label for label, _ in layers], [layer for _, layer in layers]
 
 
 def _lone_label(array: xr.DataArray) -> Any:

@@ -1,23 +1,19 @@
 """``match``: any cube to float32 reflectance under schema names."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from shrug_cube.bands import pixels
-from shrug_cube.bands.layout import CHUNK, grid_coords, split, standardise
+from shrug_cube.bands.conversion import Stored, convert, witnesses
+from shrug_cube.bands.layout import split, standardise
 from shrug_cube.bands.names import BandNames, Naming, identify
-from shrug_cube.bands.radiometry import COUNTS, Doubt, Radiometry, check_arguments, doubt, resolve
-from shrug_cube.bands.schema import BAND_SCHEMA, BAND_WORDS, SCHEMA, SHARED_BANDS, STAND_INS
-from shrug_cube.bands.sensors import SENTINEL_2, find_sensor
-from shrug_cube.core.layers import LAYERS
+from shrug_cube.bands.radiometry import AS_GIVEN, COUNTS, Radiometry, check_arguments, doubt, resolve
+from shrug_cube.bands.schema import BAND_SCHEMA, BAND_WORDS, SCHEMA, STAND_INS
+from shrug_cube.bands.sensors import SENSORS, SENTINEL_2, Sensor, find_sensor
 from shrug_cube.errors import BandError
-
-_FILL_ATTRS = ("_FillValue", "nodata", "missing_value")
 
 
 def match(
@@ -47,57 +43,26 @@ def match(
         RadiometryError: If reflectance would be a guess. For floats in a lazy cube, on compute.
     """
     check_arguments(scale, offset)
+    instrument = find_sensor(sensor) if sensor else None
     cube = standardise(cube)
-    labelled = split(cube)
-    labels, layers = [label for label, _ in labelled], [layer for _, layer in labelled]
+    labels, layers = split(cube)
     matched = cube.attrs.get("band_schema") == BAND_SCHEMA and any(label in SCHEMA for label in labels)
     attrs = {k: v for k, v in cube.attrs.items() if matched and isinstance(v, str | int | float | np.number)}
 
-    instrument = find_sensor(sensor) if sensor else None
+    if isinstance(bands, list | tuple) and set(bands) == set(labels) == set(cube.data_vars):
+        bands = None  # Variables have no order, so a list of their own names renames nothing.
     if matched and (bands is None or attrs.get("band_names") == _text(bands)):
-        naming = identify(
-            [label if label in (*SCHEMA, "quality") or "quality" not in labels else None for label in labels],
-            None,
-            SENTINEL_2,
-        )
+        naming = identify(labels, None, SENTINEL_2)
+        instrument = instrument or SENSORS.get(str(attrs.get("sensor")))
     else:
-        if isinstance(bands, list | tuple) and set(bands) == set(labels) == set(cube.data_vars):
-            bands = None  # Variables have no order, so a list of their own names renames nothing.
         naming = identify(labels, bands, instrument)
         instrument = naming.sensor
-        attrs["sensor"] = instrument.name if instrument else "unknown"
-        if bands is not None:
-            attrs["band_names"] = _text(bands)
+        attrs |= naming_attrs(naming, bands)
 
-    stored = {band: layers[i] for band, i in naming.bands.items()}
-    if matched and all(layer.dtype.kind == "f" for layer in stored.values()):
-        before = json.loads(str(attrs.get("radiometry", "{}")))
-        recorded = (before.get("scale"), before.get("offset"))
-        if scale is not None and scale < COUNTS:
-            if offset is None and scale == recorded[0] and isinstance(recorded[1], float):
-                offset = recorded[1]
-            counts = (
-                Radiometry(scale, offset, "arguments")
-                if offset is not None
-                else resolve(layers[0], instrument, scale, None)
-            )
-            return _convert(cube, layers, naming, dict.fromkeys(stored, _AS_GIVEN), None, attrs, counts)
-        if scale in (None, recorded[0]) and offset in (None, recorded[1]):
-            unchecked = (scale, offset) == (1, 0) or (
-                recorded == (1, 0) and before.get("source") == "arguments"
-            )
-            same = _AS_GIVEN if unchecked else Radiometry(1.0, 0.0, "an earlier match")
-            worry = doubt(same, np.dtype("float32"), None, stored, True)
-            return _convert(cube, layers, naming, dict.fromkeys(stored, same), worry, attrs)
-
-    radiometry = {band: resolve(layer, instrument, scale, offset) for band, layer in stored.items()}
-    first = _witnesses(stored)[0]
-    worry = doubt(radiometry[first], stored[first].dtype, instrument, stored, offset is not None)
-    attrs |= {"band_schema": BAND_SCHEMA, "radiometry": _record(radiometry)}
-    return _convert(cube, layers, naming, radiometry, worry, attrs)
-
-
-_AS_GIVEN = Radiometry(1.0, 0.0, "arguments")
+    stored = Stored.pick(cube, dict(enumerate(layers)), naming)
+    if matched and all(layer.dtype.kind == "f" for layer in stored.bands.values()):
+        return _rematch(stored, instrument, scale, offset, attrs)
+    return to_reflectance(stored, instrument, scale, offset, attrs)
 
 
 def select(matched: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
@@ -119,6 +84,46 @@ def select(matched: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
     return chosen
 
 
+def naming_attrs(naming: Naming, bands: BandNames | None) -> dict[str, str]:
+    """The attributes that record how bands got their names."""
+    attrs = {"sensor": naming.sensor.name if naming.sensor else "unknown"}
+    return attrs if bands is None else attrs | {"band_names": _text(bands)}
+
+
+def to_reflectance(
+    stored: Stored, sensor: Sensor | None, scale: float | None, offset: float | None, attrs: Mapping[Any, Any]
+) -> xr.Dataset:
+    """The matched cube of bands that have been named but not yet scaled."""
+    radiometry = {band: resolve(layer, sensor, scale, offset) for band, layer in stored.bands.items()}
+    first = witnesses(stored.bands)[0]
+    worry = doubt(
+        radiometry[first], stored.bands[first].dtype, sensor, offset is None and "B12" in radiometry
+    )
+    attrs = {**attrs, "band_schema": BAND_SCHEMA, "radiometry": _record(radiometry)}
+    return convert(stored, radiometry, worry).assign_attrs(attrs)
+
+
+def _rematch(
+    stored: Stored, sensor: Sensor | None, scale: float | None, offset: float | None, attrs: Mapping[Any, Any]
+) -> xr.Dataset:
+    """Match floats that claim to be matched. Attributes outlive arithmetic, so the claim is checked."""
+    record = json.loads(attrs.get("radiometry", "{}"))
+    earlier = Radiometry(record.get("scale"), record.get("offset"), record.get("source"))
+    if scale is not None and scale < COUNTS:
+        if offset is None and (scale, 0) == (earlier.scale, earlier.offset):
+            offset = 0
+        counts = resolve(next(iter(stored.bands.values())), sensor, scale, offset)
+        return convert(stored, dict.fromkeys(stored.bands, AS_GIVEN), None, counts).assign_attrs(attrs)
+    if scale == 1 and not offset:
+        same = AS_GIVEN
+    elif scale in (None, earlier.scale) and offset in (None, earlier.offset):
+        same = AS_GIVEN if earlier == AS_GIVEN else Radiometry(1, 0, "earlier match")
+    else:
+        return to_reflectance(stored, sensor, scale, offset, attrs)
+    worry = doubt(same, np.dtype("float32"), sensor, False)
+    return convert(stored, dict.fromkeys(stored.bands, same), worry).assign_attrs(attrs)
+
+
 def _text(bands: BandNames) -> str:
     if isinstance(bands, Mapping):
         return ",".join(f"{old}={new}" for old, new in bands.items())
@@ -132,99 +137,3 @@ def _record(radiometry: Mapping[str, Radiometry]) -> str:
         values = {band: getattr(each, field) for band, each in radiometry.items()}
         record[field] = values if len(set(values.values())) > 1 else values.popitem()[1]
     return json.dumps(record)
-
-
-def _witnesses(bands: Mapping[str, Any]) -> list[str]:
-    """The bands that reveal fill and wrong radiometry. Models read these anyway, so they cost no reading."""
-    shared = [band if band in bands else STAND_INS.get(band) for band in SHARED_BANDS]
-    found = [band for band in shared if band is not None and band in bands]
-    return found if len(found) >= 3 else list(bands)
-
-
-def _nodata(layer: xr.Variable) -> tuple[float, ...]:
-    declared = [value for key in _FILL_ATTRS for value in np.ravel(layer.attrs.get(key, [])).tolist()]
-    return tuple(
-        sorted({value for value in declared if isinstance(value, int | float) and np.isfinite(value)})
-    )
-
-
-def _convert(
-    cube: xr.Dataset,
-    layers: Sequence[xr.Variable],
-    naming: Naming,
-    radiometry: Mapping[str, Radiometry],
-    worry: Doubt | None,
-    attrs: Mapping[Any, Any],
-    counts: Radiometry | None = None,
-) -> xr.Dataset:
-    stored = {band: layers[i] for band, i in naming.bands.items()}
-    witnesses = _witnesses(stored)
-    nodata = {band: _nodata(layer) for band, layer in stored.items()}
-    if naming.mask:
-        stored["quality"] = layers[naming.mask[0]]
-    sizes = {
-        dim: cube.sizes[dim] for dim in ("time", "y", "x") if any(dim in v.dims for v in stored.values())
-    }
-    arrays = _on_common_blocks(stored, sizes, whole_cells=worry is not None)
-    if counts:
-        rescale = partial(pixels.rescale_counts, radiometry=counts)
-        arrays |= {
-            b: _blockwise(rescale, "float32", arrays[b], *(arrays[w] for w in witnesses))
-            for b in naming.bands
-        }
-
-    survey = partial(
-        pixels.survey, nodata=tuple(nodata[w] for w in witnesses), doubt=worry, shape=(sizes["y"], sizes["x"])
-    )
-    fill = _blockwise(survey, "bool", *(arrays[w] for w in witnesses))
-    encoding = {"grid_mapping": "spatial_ref"} if "spatial_ref" in cube.coords else {}
-    variables = {}
-    for band in naming.bands:
-        convert = partial(pixels.reflectance, radiometry=radiometry[band], nodata=nodata[band])
-        values = _blockwise(convert, "float32", arrays[band], fill)
-        variables[band] = xr.Variable(
-            list(sizes), values, {"long_name": f"{BAND_WORDS[band]} reflectance", "units": "1"}, encoding
-        )
-    if naming.mask:
-        scheme = (
-            "DEA_FMASK"
-            if naming.mask[1] == "HLS_FMASK" and nodata[witnesses[0]] == (-999,)
-            else naming.mask[1]
-        )
-        decode = partial(pixels.quality, scheme=scheme, radiometry=counts or radiometry[witnesses[0]])
-        variables["quality"] = xr.Variable(
-            list(sizes), _blockwise(decode, "uint8", arrays["quality"]), LAYERS["quality"].attrs, encoding
-        )
-    return xr.Dataset(variables, grid_coords(cube), attrs)
-
-
-def _on_common_blocks(
-    layers: Mapping[str, xr.Variable], sizes: Mapping[str, int], whole_cells: bool
-) -> dict[str, Any]:
-    """The layers' arrays, of one shape: all in memory, or all lazy with the same chunks."""
-    if not all(layer._in_memory for layer in layers.values()):
-        chunks: dict[Any, Any] = {dim: 1 if dim == "time" else CHUNK for dim in sizes}
-        chunks |= next((layer.chunksizes for layer in layers.values() if layer.chunks), {})
-        if whole_cells:
-            chunks |= {dim: _snapped(chunks[dim]) for dim in "yx" if isinstance(chunks[dim], tuple)}
-        layers = {
-            name: layer.chunk({dim: chunks[dim] for dim in layer.dims}) for name, layer in layers.items()
-        }
-        return {
-            n: v.data if v.ndim == len(sizes) else v.set_dims(sizes).chunk(chunks).data
-            for n, v in layers.items()
-        }
-    return {name: layer.set_dims(sizes).data for name, layer in layers.items()}
-
-
-def _snapped(chunks: tuple[int, ...]) -> tuple[int, ...]:
-    """The nearest chunks that cut between cells."""
-    size = sum(chunks)
-    cuts = {min(round(cut / pixels.CELL) * pixels.CELL, size) for cut in np.cumsum(chunks[:-1]).tolist()}
-    return tuple(np.diff(sorted({0, size, *cuts})).tolist())
-
-
-def _blockwise(function: Callable[..., np.ndarray], dtype: str, *arrays: Any) -> Any:
-    if isinstance(arrays[0], np.ndarray):
-        return function(*arrays)
-    return arrays[0].map_blocks(function, *arrays[1:], meta=np.empty((0,) * arrays[0].ndim, dtype))

@@ -8,6 +8,7 @@ from typing import Any
 from shrug_cube.bands.masks import SCHEMES
 from shrug_cube.bands.schema import SCHEMA, SHARED_BANDS
 from shrug_cube.bands.sensors import SENSORS, SENTINEL_2, Sensor
+from shrug_cube.core.layers import LAYERS
 from shrug_cube.errors import BandError
 
 BandNames = Sequence[str | None] | Mapping[Any, Any] | str
@@ -17,7 +18,7 @@ BandNames = Sequence[str | None] | Mapping[Any, Any] | str
 _WORDS = {
     word: band
     for band, words in {
-        "B01": "coastal coastalaerosol aerosol aerosols ultrablue",
+        "B01": "coastal coastalaerosol ultrablue",
         "B02": "blue",
         "B03": "green",
         "B04": "red",
@@ -45,6 +46,7 @@ _MASKS = {
     "bqa": "BQA",
     "qa60": "QA60",
     "quality": "QUALITY",
+    LAYERS["quality"].long_name.replace(" ", ""): "QUALITY",
 }
 # What exporters put around a name: "B04_10m", "B4_median", "B4 (665 nm)", "Band 3: B4", "nbart_red".
 _DECORATION = re.compile(
@@ -53,14 +55,20 @@ _DECORATION = re.compile(
 _NUMBERED = re.compile(r"(?P<prefix>b|s[rt]b|srband|toaband)(?P<zero>0?)(?P<number>8a|1[0-2]|[1-9])")
 
 
-def _plain(name: object) -> str:
+def plain(name: object) -> str:
+    """A name in lower case, without punctuation or decoration."""
     return re.sub(r"[\W_]", "", _DECORATION.sub("", str(name).strip().lower()))
 
 
 def is_known(name: object) -> bool:
     """Whether some sensor has a band or a cloud mask of this name."""
-    word = _plain(name)
+    word = plain(name)
     return word in _WORDS or word in _MASKS or bool(_NUMBERED.fullmatch(word))
+
+
+def is_mask(name: object) -> bool:
+    """Whether some product has a cloud mask of this name."""
+    return plain(name) in _MASKS
 
 
 @dataclass(frozen=True)
@@ -84,14 +92,14 @@ def identify(labels: Sequence[Any], bands: BandNames | None, sensor: Sensor | No
     if sensor and bands is None and not any(map(is_known, labels)):
         return Naming(_stack(len(labels), sensor), None, sensor)
 
-    masks = {_MASKS[word]: i for i, name in names.items() if (word := _plain(name)) in _MASKS}
+    masks = {_MASKS[word]: i for i, name in names.items() if (word := plain(name)) in _MASKS}
     sensor = sensor or _sensor_of(names, masks)
     found = _schema_bands(given, sensor)
     if not given or sensor:
         found = _schema_bands(own, sensor) | found
     else:  # The sensor is unknown, so the numbers that the mapping leaves out mean nothing.
         found = (
-            _schema_bands({i: n for i, n in own.items() if n in SHARED_BANDS or _plain(n) in _WORDS}, None)
+            _schema_bands({i: n for i, n in own.items() if n in SHARED_BANDS or plain(n) in _WORDS}, None)
             | found
         )
     if not found:
@@ -129,9 +137,7 @@ def _given_names(labels: Sequence[Any], bands: BandNames) -> dict[int, Any]:
         return dict(enumerate(names))
     if all(str(name).lower() in positions for name in names):
         chosen = {positions[str(name).lower()] for name in names}
-        return {
-            i: label if i in chosen or _plain(label) in _MASKS else None for i, label in enumerate(labels)
-        }
+        return {i: label if i in chosen or is_mask(label) else None for i, label in enumerate(labels)}
     raise BandError(
         f"bands= (--bands) has {len(names)} names, but there are {len(labels)} bands ({_listed(labels)}). "
         "Give a name for each, in order, and - for those to skip."
@@ -149,7 +155,7 @@ def _stack(count: int, sensor: Sensor) -> dict[str, int]:
 
 
 def _numbered(names: Mapping[int, Any]) -> dict[int, re.Match[str]]:
-    return {i: found for i, name in names.items() if (found := _NUMBERED.fullmatch(_plain(name)))}
+    return {i: found for i, name in names.items() if (found := _NUMBERED.fullmatch(plain(name)))}
 
 
 def _sensor_of(names: Mapping[int, Any], masks: Mapping[str, int]) -> Sensor | None:
@@ -161,19 +167,17 @@ def _sensor_of(names: Mapping[int, Any], masks: Mapping[str, int]) -> Sensor | N
         return SENSORS["landsat-8"]
     if "stb6" in prefixed:
         return SENSORS["landsat-5"]
-    # Landsat's band 8 is panchromatic, and nobody takes it without the infrared bands 5 to 7.
-    if (
-        numbers & {"8a", "12"}
-        or masks.keys() & {"SCL", "QA60"}
-        or ("8" in numbers and not numbers & set("567"))
-    ):
+    if masks.keys() & {"SCL", "QA60"}:
         return SENTINEL_2
-    return None
+    if numbers & {"8a", "12"}:  # With none of the bands that only Sentinel-2 has, these may be schema names.
+        return SENTINEL_2 if numbers & set("56789") else None
+    # Landsat's band 8 is panchromatic, and nobody takes it without the infrared bands 5 to 7.
+    return SENTINEL_2 if "8" in numbers and not numbers & set("567") else None
 
 
 def _schema_bands(names: Mapping[int, Any], sensor: Sensor | None) -> dict[str, int]:
     """The position of each schema band among ``names``."""
-    words = {i: _plain(name) for i, name in names.items()}
+    words = {i: plain(name) for i, name in names.items()}
     meanings = {i: _WORDS[word] for i, word in words.items() if word in _WORDS}
     if "swir3" in words.values():  # Digital Earth Australia counts Sentinel-2's cirrus band as SWIR 1.
         meanings |= {i: "B11" for i, word in words.items() if word == "swir2"}
@@ -201,7 +205,8 @@ def _numbering(
     numbers = {found["number"] for found in numbered.values()}
     listed = _listed(names[i] for i in numbered)
     if sensor is None:
-        if numbers & set("567") or any(len(n["zero"] + n["number"]) < 2 for n in numbered.values()):
+        unpadded = any(len(found["zero"] + found["number"]) < 2 for found in numbered.values())
+        if not numbers & {"8a", "12"} and (unpadded or numbers & set("567")):
             raise BandError(
                 f"The band names {listed} mean different things on different sensors: Landsat 8's B5 is "
                 f"Sentinel-2's B8A. Pass sensor= (--sensor), one of {', '.join(SENSORS)}."

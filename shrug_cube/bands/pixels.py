@@ -9,6 +9,9 @@ from shrug_cube.errors import RadiometryError
 CELL = 192
 """Values are judged in squares of this side. Blocks are cut between squares, so chunks change no verdict."""
 
+FILL_BANDS = 3
+"""It takes this many bands at one value to tell fill from dark ground."""
+
 _FILL_BELOW = -9999
 _ENOUGH_SAMPLES = 64
 
@@ -16,13 +19,13 @@ _ENOUGH_SAMPLES = 64
 def survey(
     *bands: np.ndarray, nodata: tuple[tuple[float, ...], ...], doubt: Doubt | None, shape: tuple[int, int]
 ) -> np.ndarray:
-    """Where a block holds undeclared fill: the same value, zero or less, in three or more bands.
+    """Where a block holds undeclared fill: the same value, zero or less, in every band.
 
     Raises:
         RadiometryError: If the block bears out ``doubt``. ``shape`` is that of the whole cube.
     """
-    fill = np.broadcast_to(False, bands[0].shape)
-    if len(bands) >= 3 and (dark := bands[0] <= 0).any():
+    fill = np.zeros(bands[0].shape, bool)
+    if len(bands) >= FILL_BANDS and (dark := bands[0] <= 0).any():
         for band in bands[1:]:
             dark &= band == bands[0]
         fill = dark
@@ -62,8 +65,7 @@ def reflectance(
     values: np.ndarray, fill: np.ndarray, *, radiometry: Radiometry, nodata: tuple[float, ...]
 ) -> np.ndarray:
     """Float32 reflectance, NaN where there is no data. ``values`` itself, if it is that already."""
-    gaps = [fill] if any(fill.strides) or fill.size == 1 else []
-    gaps += [values == value for value in nodata]
+    gaps = [fill, *(values == value for value in nodata)]
     if radiometry.offset < 0 and radiometry.scale != 1:
         gaps.append(values == 0)  # Products have an offset so that 0 can mean no data.
     if values.dtype.kind != "u" and np.fmin.reduce(values, axis=None).item() <= _FILL_BELOW:

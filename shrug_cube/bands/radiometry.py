@@ -1,7 +1,6 @@
 """How stored values become reflectance: known from arguments, metadata or a table, or else refused."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Real
 
@@ -37,6 +36,10 @@ class Radiometry:
     @property
     def is_identity(self) -> bool:
         return (self.scale, self.offset) == (1, 0)
+
+
+AS_GIVEN = Radiometry(1.0, 0.0, "arguments")
+"""The user's word that the values need no scaling and no check."""
 
 
 @dataclass(frozen=True)
@@ -110,10 +113,10 @@ def _offset_of(scale: float, sensor: Sensor | None) -> float:
 
 
 def doubt(
-    radiometry: Radiometry, dtype: np.dtype, sensor: Sensor | None, bands: Collection[str], offset_given: bool
+    radiometry: Radiometry, dtype: np.dtype, sensor: Sensor | None, may_be_collection_2: bool
 ) -> Doubt | None:
     """What to look out for in the values, which a lazy cube does not show until it is computed."""
-    if radiometry.is_identity and radiometry.source == "arguments":
+    if radiometry == AS_GIVEN:
         return None
     if radiometry.scale == 1:
         message = (
@@ -127,6 +130,6 @@ def doubt(
             f"{radiometry.source} would apply twice. Pass scale=1 and offset=0 (--scale 1 --offset 0).",
         )
     # Collection 2 stores black as 7273, and not even cloud is that bright in SWIR2.
-    if radiometry.source == "arguments" and radiometry.scale == 1e-4 and not offset_given and "B12" in bands:
+    if may_be_collection_2 and radiometry == Radiometry(1e-4, 0, "arguments"):
         return Doubt((7000, np.inf), f"At scale=0.0001 every band is brighter than 0.7. {_remedy(sensor)}")
     return None

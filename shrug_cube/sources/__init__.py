@@ -1,0 +1,1 @@
+"""Where cubes come from: files and STAC catalogues."""
