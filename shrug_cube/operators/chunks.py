@@ -1,0 +1,158 @@
+"""A result cut into the same chunks of whole tiles, however it came, and work laid over them."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from datetime import date
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import xarray as xr
+from dask.base import tokenize
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, Task, TaskRef
+from numpy.typing import NDArray
+
+from shrug_cube.core.layers import Layer
+from shrug_cube.core.tiling import CORE
+from shrug_cube.errors import InputError
+from shrug_cube.operators.grid import flips, north_up, tile_offsets
+from shrug_cube.operators.ground import CHUNK, Ground, crs_of, transform_of
+
+
+class Place(NamedTuple):
+    """A chunk's date and first pixel, its first tile, and how much of that tile lies before it."""
+
+    date: int
+    top: int
+    left: int
+    row: int
+    col: int
+    offsets: tuple[int, int]
+
+
+def need(result: Any, purpose: str, *, all_of: Collection[str] = (), any_of: Collection[str] = ()) -> None:
+    """Raise unless ``result`` is a result with pixels and with these layers."""
+    if not isinstance(result, xr.Dataset) or not {"y", "x"} <= set(result.dims):
+        raise InputError(f"{purpose} needs a whole result: the Dataset that score or open_result returns.")
+    if extra := set(result.dims) - {"time", "y", "x"}:
+        raise InputError(f"{purpose} cannot use the dimension {extra.pop()!r}. Select one value of it first.")
+    if 0 in result.sizes.values():
+        raise InputError(f"{purpose} got a result with no pixels or dates. Check the order of slice bounds.")
+    missing = " and ".join(name for name in all_of if name not in result)
+    if any_of and not any(name in result for name in any_of):
+        missing = " or ".join(any_of)
+    if missing:
+        raise InputError(f"{purpose} needs the layer {missing}. Score first, and leave it in layers=.")
+
+
+def dates_of(result: xr.Dataset) -> pd.Index | None:
+    """The result's dates, also where only one was selected."""
+    if "time" not in result.coords and "time" not in result.dims:
+        return None
+    return pd.Index(np.atleast_1d(result["time"].values), name="time")
+
+
+def days_in_order(result: xr.Dataset) -> list[tuple[int, date | None]]:
+    """The index and day of each date, earliest first. The day is ``None`` where it is not known."""
+    dates = dates_of(result)
+    if not isinstance(dates, pd.DatetimeIndex) or dates.hasnans:
+        return [(index, None) for index in range(result.sizes.get("time", 1))]
+    return [(index, dates[index].date()) for index in dates.argsort(kind="stable").tolist()]
+
+
+def ground_of(result: xr.Dataset) -> Ground:
+    """The result's grid, turned north-up."""
+    upright = north_up(result)
+    shape = upright.sizes["y"], upright.sizes["x"]
+    return Ground(transform_of(upright), crs_of(upright), shape, tile_offsets(upright))
+
+
+def chunked(result: xr.Dataset, names: Iterable[str], ground: Ground) -> dict[str, da.Array]:
+    """Those of ``names`` that the result has, north-up, as ``(time, y, x)`` in chunks of whole tiles."""
+    chunks = dict(zip("yx", ground.chunks, strict=True))
+    if "time" in result.dims:
+        chunks["time"] = (1,) * result.sizes["time"]
+    upright, out = north_up(result), {}
+    for name in names:
+        if name in upright:
+            layer = upright[name].variable.transpose(..., "y", "x")
+            # A name of its own spares dask from hashing every pixel of a layer that is in memory.
+            array = layer.chunk({dim: chunks[str(dim)] for dim in layer.dims}, name=uuid4().hex).data
+            out[name] = array if array.ndim == 3 else array[None]
+    return out
+
+
+def map_chunks(work: Callable, ground: Ground, *args: Any, dtype: str = "object") -> da.Array:
+    """``work(place, *args)`` for every chunk and date. The chunks of the result hold whatever it returns.
+
+    An array among ``args``, alone or in a dict, arrives as its ``(y, x)`` chunk. The first has dates.
+    """
+    groups = [tuple(arg) if isinstance(arg, dict) else None for arg in args]
+    flat = [each for arg in args for each in (arg.values() if isinstance(arg, dict) else [arg])]
+    meta = np.empty((0, 0, 0), dtype)
+    return da.map_blocks(_run, *flat, work=work, groups=tuple(groups), offsets=ground.offsets, meta=meta)
+
+
+def each_chunk(work: Callable, ground: Ground, *args: Any) -> list[Delayed]:
+    """The results of ``map_chunks``, north-west first."""
+    # Optimising would rename the scoring tasks, and each table would run the network for itself.
+    return map_chunks(work, ground, *args).to_delayed(optimize_graph=False).ravel().tolist()
+
+
+def fold(step: Callable, layers: dict[str, da.Array], dates: Iterable[tuple[int, tuple]]) -> da.Array:
+    """For each chunk, ``step(state, look, *args)`` over ``(index, args)`` in turn, starting from ``None``.
+
+    The graph is spelt out because dask would fuse a chain of ``map_blocks`` into one task holding every date.
+    """
+    first, dates = next(iter(layers.values())), list(dates)
+    name = f"fold-{tokenize(step, layers, dates)}"
+    graph: dict[Any, Task] = {}
+    for chunk in np.ndindex(first.numblocks[1:]):
+        state = None
+        for turn, (index, args) in enumerate(dates, 1):
+            key: Any = (name, 0, *chunk) if turn == len(dates) else (f"step-{name}", turn, *chunk)
+            look = [TaskRef((array.name, index, *chunk)) for array in layers.values()]
+            graph[key] = Task(key, _step, step, tuple(layers), DataNode(None, args), state, *look)
+            state = TaskRef(key)
+    merged = HighLevelGraph.from_collections(name, graph, list(layers.values()))
+    return da.Array(merged, name, ((1,), *first.chunks[1:]), meta=np.empty((0, 0, 0), object))
+
+
+def unpack(bundle: da.Array, dtypes: Mapping[str, Any]) -> dict[str, da.Array]:
+    """Arrays from chunks that each hold a dict of layers."""
+    return {name: bundle.map_blocks(_pick, name, meta=np.empty((0, 0, 0), dtypes[name])) for name in dtypes}
+
+
+def as_layers(arrays: Mapping[str, da.Array], table: Mapping[str, Layer], like: xr.Dataset) -> dict[str, Any]:
+    """North-up arrays as variables with their attributes, turned the way ``like`` lies."""
+    out = {}
+    for name, array in arrays.items():
+        model = like[name if name in like else "mask"]
+        attrs = model.attrs if name in like else table[name].attrs
+        link = {key: value for key, value in model.attrs.items() if key == "grid_mapping"}
+        encoding = {key: value for key, value in model.encoding.items() if key == "grid_mapping"}
+        layer = xr.Variable(("time", "y", "x"), array, attrs | link, encoding).isel(flips(like))
+        out[name] = layer if "time" in like.dims else layer[0]
+    return out
+
+
+def _run(*flat: Any, work: Callable, groups: tuple, offsets: tuple[int, int], block_id: Any) -> Any:
+    when, down, across = block_id
+    up, before = offsets
+    top, left = max(down * CHUNK - up, 0), max(across * CHUNK - before, 0)
+    cut = (0 if down else up, 0 if across else before)
+    place = Place(when, top, left, down * CHUNK // CORE, across * CHUNK // CORE, cut)
+    values = (each[0] if isinstance(each, np.ndarray) and each.ndim == 3 else each for each in flat)
+    args = [next(values) if names is None else {name: next(values) for name in names} for names in groups]
+    return work(place, *args)
+
+
+def _step(step: Callable, names: tuple[str, ...], args: tuple, state: Any, *look: NDArray) -> Any:
+    return step(state, {name: values[0] for name, values in zip(names, look, strict=True)}, *args)
+
+
+def _pick(bundle: Mapping[str, NDArray], name: str) -> NDArray:
+    return bundle[name][None]
