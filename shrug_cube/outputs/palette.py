@@ -46,3 +46,17 @@ COLOURS: dict[str, dict[int, str]] = {
     },
 }
 """Layer name to class value to ``"#rrggbb"``."""
+
+COLOURS["latest"] = COLOURS["mask"]
+
+RAMPS = {
+    "probability": (_NOTHING, "#fec44f", _EVENT, "#662506"),
+    "doubt": (_NOTHING, "#7fcdbb", "#1d91c0", "#08407d"),
+}
+"""Colours from low to high. Each darkens steadily, so it reads in grey too."""
+
+STRIPE = "#e4d9f7"
+"""Ground without an answer is striped in this colour, so that no colour vision can take it for empty."""
+
+ERRORS = {"found": _EVENT, "false alarm": "#f0e442", "missed": "#2f8fe0"}
+"""A map against its labels."""

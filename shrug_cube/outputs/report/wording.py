@@ -1,0 +1,45 @@
+"""Numbers, signals and reasons as the page words them."""
+
+from shrug_cube.core.layers import Reason
+
+REASONS = {
+    Reason.UNCERTAIN: "The chance that its map fails is above the threshold.",
+    Reason.UNFAMILIAR_SPECTRA: "Its spectra are unlike the ground that the model knows.",
+    Reason.UNFAMILIAR_SCENE: "It looks unlike the scenes that the model knows.",
+    Reason.TOO_MUCH_CLOUD: "Cloud hides too much of it.",
+    Reason.SHADOW: "Its event lies mostly in cloud shadow, which can look the same.",
+    Reason.IMPOSSIBLE_REFLECTANCE: "Its reflectance is physically impossible: check scale and offset.",
+    Reason.OFFSET_SUSPECTED: "It is brighter by about 0.1 in every band: an offset may have been left in.",
+    Reason.RESOLUTION_OUT_OF_RANGE: "Its pixel size is outside what the model was trained on.",
+}
+
+SIGNALS = {
+    "event_fraction": "Share mapped as event",
+    "probability_event": "Probability of that event",
+    "entropy_event": "Entropy over the event",
+    "variance_event": "Variance over the event",
+    "mutual_information_event": "Mutual information",
+    "input_ood": "Strangeness of spectra",
+    "embedding_ood": "Strangeness of scene",
+    "input_distance": "Spectral distance",
+    "embedding_distance": "Embedding distance",
+    "input_ncdd": "Spectral NCDD",
+    "embedding_ncdd": "Embedding NCDD",
+    "cloud_fraction": "Share under cloud",
+}
+"""The signals that a tile's panel shows, of the many in the tile table."""
+
+
+def amount(value: float, unit: str) -> str:
+    """``1,234 ha`` or ``5.6 ha``. A small area is never rounded to nothing."""
+    decimals = 0 if unit != "ha" or value >= 100 or value < 1e-6 else 1 if value >= 1 else 2
+    return f"{max(value, 0):,.{decimals}f} {unit}".strip()
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to none or all."""
+    return "<1%" if 1e-9 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{abs(share):.0%}"
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
