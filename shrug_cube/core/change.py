@@ -60,7 +60,9 @@ def gather(after: Layers, before: Layers | None, excluded: Pixels | None, event:
             found[Fact.WAS_FLAGGED] = flagged_pixels(before["quality"])
             found[Fact.WAS_CLOUD] = before["quality"] == Quality.CLOUD.value
         if "nir" in before and "nir" in after:
-            found |= _spectra(after, before, event)
+            found |= {
+                fact: at | found.get(fact, False) for fact, at in _spectra(after, before, event).items()
+            }
     facts = np.zeros(after["mask"].shape, np.uint16)
     for fact, pixels in found.items():
         facts |= pixels * np.uint16(fact)
@@ -131,20 +133,26 @@ def _state(look: Layers) -> dict[Fact, Pixels]:
 
 
 def _spectra(after: Layers, before: Layers, event: str) -> dict[Fact, Pixels]:
-    """Shadow on the earlier date that passes for the event, and ground that shows through it."""
+    """Shadow that passes for the event, and ground that shows through it."""
     is_event, was_event = (look["mask"] == Mask.EVENT.value for look in (after, before))
     greenness = _greenness(before)
     browned = greenness - _greenness(after) >= _BROWNING
     green = (greenness >= _GREEN) & (browned | ~is_event)
     if is_burn(event):
         # Fire does not brighten the near infrared, and an old scar does not look more burnt later.
-        dim = (before["nir"] < _DIM_NIR * after["nir"]) & (before["swir2"] < _DIM_SWIR2 * after["swir2"])
-        return {Fact.WAS_DIM: dim, Fact.WAS_UNLIKE: dnbr(before, after) >= BREAKS[0], Fact.WAS_GREEN: green}
+        burnt = dnbr(before, after) >= BREAKS[0]
+        shadow = is_event & ~was_event & ~burnt & _dimmer(after, before)
+        dim = _dimmer(before, after)
+        return {Fact.WAS_DIM: dim, Fact.WAS_UNLIKE: burnt, Fact.WAS_GREEN: green, Fact.HIDDEN: shadow}
     if "water" in event.lower() or "flood" in event.lower():
         # Leaves may stand in water, so they cast doubt on it but do not rule it out.
         leafy = (greenness >= _LEAFY) & (browned | ~is_event)
         return {Fact.WAS_UNLIKE: leafy, Fact.WAS_GREEN: green & ~was_event}
     return {}
+
+
+def _dimmer(look: Layers, other: Layers) -> Pixels:
+    return (look["nir"] < _DIM_NIR * other["nir"]) & (look["swir2"] < _DIM_SWIR2 * other["swir2"])
 
 
 def _greenness(look: Layers) -> NDArray[np.float32]:

@@ -90,7 +90,7 @@ def add_look(past: History | None, look: Layers, day: date | None, lasting: bool
         standing_day=np.where(seen, np.int32(ordinal), past.standing_day),
         streak=streak,
         confirmed=confirmed,
-        disputed=disputed | (seen & ~counted),
+        disputed=disputed,
         first_seen=np.where(seen & (first_seen == 0), np.int32(stamp), first_seen),
         clear_looks=past.clear_looks + answered,
         sightings=past.sightings + seen,
@@ -102,8 +102,9 @@ def conclude(history: History, offsets: tuple[int, int]) -> dict[str, NDArray]:
     event = history.confirmed | (history.standing > 0)
     out = mix(history.absence, history.sighting, event)
     outranked = ~history.confirmed & (history.absence["grade"] > history.sighting["grade"])
+    disputed = history.disputed | (history.streak > 0)
     # A sighting in a tile for review already has its reason and risk.
-    doubted = np.where(event, outranked & (out["decision"] == Decision.ACCEPT.value), history.disputed)
+    doubted = np.where(event, outranked & (out["decision"] == Decision.ACCEPT.value), disputed)
     del out["grade"]
     doubts = {"decision": Decision.REVIEW.value, "reason": Reason.UNCERTAIN.value, "risk": DISPUTED_RISK}
     voters = out | {

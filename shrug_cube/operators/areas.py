@@ -45,8 +45,8 @@ def lazy_areas(result: xr.Dataset, zones: Any = None) -> Delayed:
         each_chunk(_measure, ground, chunked(each, AREA_LAYERS, ground), pixel_areas, placed)
         for each in ([result, composite(result)] if several else [result])
     ]
-    periods = _periods(result) + [ALL_DATES] * several
-    return delayed(_assemble, pure=True)(parts, periods, ground.unit, placed)
+    labels = periods(result) + [ALL_DATES] * several
+    return delayed(_assemble, pure=True)(parts, labels, ground.unit, placed)
 
 
 def unit(result: xr.Dataset) -> str:
@@ -74,7 +74,8 @@ def _inert(value: Any) -> Any:
     return f"'{value}" if live else value
 
 
-def _periods(result: xr.Dataset) -> list[str]:
+def periods(result: xr.Dataset) -> list[str]:
+    """A label for each date."""
     dates = dates_of(result)
     if dates is None:
         return [ALL_DATES if "clear_looks" in result else "undated"]
@@ -102,14 +103,14 @@ def _measure(place: Place, layers: Layers, pixel_areas: NDArray, zones: Zones | 
 
 
 def _assemble(
-    parts: list[list[pd.DataFrame]], periods: list[str], suffix: str, zones: Zones | None
+    parts: list[list[pd.DataFrame]], labels: list[str], suffix: str, zones: Zones | None
 ) -> pd.DataFrame:
     frames = [pd.concat(each) for each in parts]
-    frames[1:] = [frame.rename(index={0: len(periods) - 1}, level=0) for frame in frames[1:]]
+    frames[1:] = [frame.rename(index={0: len(labels) - 1}, level=0) for frame in frames[1:]]
     named = pd.DataFrame() if zones is None else zones.table
-    rows = pd.MultiIndex.from_product([[*range(len(named)), -1], range(len(periods))])
+    rows = pd.MultiIndex.from_product([[*range(len(named)), -1], range(len(labels))])
     table = pd.concat(frames).groupby(level=[1, 0]).sum().reindex(rows, fill_value=0).add_suffix(f"_{suffix}")
-    table.insert(0, "period", periods * (len(named) + 1))
+    table.insert(0, "period", labels * (len(named) + 1))
     table = table.droplevel(1)
     if zones is not None:
         table.insert(0, "zone", named["zone"].reindex(table.index, fill_value=WHOLE_AREA))

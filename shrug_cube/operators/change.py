@@ -90,7 +90,7 @@ def compare(
         fall = map_chunks(_dnbr, ground, _only(now, *_BANDS), _only(then, *_BANDS), dtype="float32")
         graded = map_chunks(_severity, ground, arrays["change"], fall, facts)
         arrays |= unpack(graded, {name: CHANGE_LAYERS[name].dtype for name in ("dnbr", "severity")})
-    return after.assign(as_layers(arrays, CHANGE_LAYERS, after)).assign_attrs(attrs)
+    return after.assign(as_layers(arrays, after)).assign_attrs(attrs)
 
 
 def _check(after: xr.Dataset, before: xr.Dataset) -> None:

@@ -1,5 +1,6 @@
 """A result cut into the same chunks of whole tiles, however it came, and work laid over them."""
 
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
 from typing import Any, NamedTuple
@@ -14,12 +15,19 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 from numpy.typing import NDArray
+from rasterio.errors import NotGeoreferencedWarning
 
-from shrug_cube.core.layers import Layer
+from shrug_cube.core.composite import COMPOSITE_LAYERS
+from shrug_cube.core.layers import CHANGE_LAYERS, LAYERS
 from shrug_cube.core.tiling import CORE
 from shrug_cube.errors import InputError
 from shrug_cube.operators.grid import flips, north_up, tile_offsets
 from shrug_cube.operators.ground import CHUNK, Ground, crs_of, transform_of
+
+_KNOWN = LAYERS | CHANGE_LAYERS | COMPOSITE_LAYERS
+
+# rasterio hides this for its own scratch rasters, but in a way that threads undo for each other.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"rasterio\.(features|warp)")
 
 
 class Place(NamedTuple):
@@ -81,6 +89,9 @@ def chunked(result: xr.Dataset, names: Iterable[str], ground: Ground) -> dict[st
             layer = upright[name].variable.transpose(..., "y", "x")
             # A name of its own spares dask from hashing every pixel of a layer that is in memory.
             array = layer.chunk({dim: chunks[str(dim)] for dim in layer.dims}, name=uuid4().hex).data
+            if (known := _KNOWN.get(name)) and array.dtype.kind == "f" and known.dtype != "float32":
+                # Dataset.where, and opening a file with xarray alone, turn classes into floats with NaN.
+                array = da.where(da.isnan(array), known.fill, array).astype(known.dtype)
             out[name] = array if array.ndim == 3 else array[None]
     return out
 
@@ -126,12 +137,12 @@ def unpack(bundle: da.Array, dtypes: Mapping[str, Any]) -> dict[str, da.Array]:
     return {name: bundle.map_blocks(_pick, name, meta=np.empty((0, 0, 0), dtypes[name])) for name in dtypes}
 
 
-def as_layers(arrays: Mapping[str, da.Array], table: Mapping[str, Layer], like: xr.Dataset) -> dict[str, Any]:
+def as_layers(arrays: Mapping[str, da.Array], like: xr.Dataset) -> dict[str, Any]:
     """North-up arrays as variables with their attributes, turned the way ``like`` lies."""
     out = {}
     for name, array in arrays.items():
         model = like[name if name in like else "mask"]
-        attrs = model.attrs if name in like else table[name].attrs
+        attrs = model.attrs if name in like else _KNOWN[name].attrs
         link = {key: value for key, value in model.attrs.items() if key == "grid_mapping"}
         encoding = {key: value for key, value in model.encoding.items() if key == "grid_mapping"}
         layer = xr.Variable(("time", "y", "x"), array, attrs | link, encoding).isel(flips(like))

@@ -44,7 +44,7 @@ def composite(result: xr.Dataset) -> xr.Dataset:
     dated = [name for name in result.coords if name == "time" or "time" in result[name].dims]
     like = result.drop_vars(dated).isel(time=0, missing_dims="ignore")
     attrs = result.attrs | {"composite_dates": ", ".join(str(day) for _, day in days if day)}
-    return xr.Dataset(as_layers(arrays, COMPOSITE_LAYERS, like), like.coords, attrs)
+    return xr.Dataset(as_layers(arrays, like), like.coords, attrs)
 
 
 def _conclude(place: Place, history: History) -> Layers:

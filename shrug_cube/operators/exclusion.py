@@ -35,7 +35,7 @@ def _raster(source: Any, result: xr.Dataset) -> xr.DataArray:
     plane = result["mask"].isel(time=0, missing_dims="ignore").transpose("y", "x")
     if isinstance(source, str | PathLike) and Path(source).suffix.lower() in _RASTERS:
         try:
-            source = rioxarray.open_rasterio(Path(source).expanduser(), chunks=(1, CHUNK, CHUNK))
+            source = rioxarray.open_rasterio(Path(source).expanduser(), chunks={"y": CHUNK, "x": CHUNK})
         except RasterioIOError as error:
             raise SourceError(
                 f"Cannot read {source} as a raster to exclude. Check the path and file."
