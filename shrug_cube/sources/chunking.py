@@ -14,6 +14,10 @@ def chunk_sizes(chunks: Chunks) -> dict[str, int]:
     """The size along ``time``, ``y`` and ``x``."""
     sizes = {"time": 1, "y": CHUNK, "x": CHUNK}
     given = chunks if isinstance(chunks, Mapping) else {} if chunks is None else {"y": chunks, "x": chunks}
-    if not all(dim in sizes and isinstance(n, Integral) and (int(n) > 0 or n == -1) for dim, n in given.items()):
-        raise InputError(f'chunks must be a side in pixels or a dict such as {{"y": 576, "x": 576}}, not {chunks!r}.')
+    if not all(
+        dim in sizes and isinstance(n, Integral) and (int(n) > 0 or n == -1) for dim, n in given.items()
+    ):
+        raise InputError(
+            f'chunks must be a side in pixels or a dict such as {{"y": 576, "x": 576}}, not {chunks!r}.'
+        )
     return sizes | dict(given)
