@@ -35,6 +35,7 @@ class ShrugAccessor:
     ood = _Method("operators.scoring")
     score = _Method("operators.scoring")
 
+    compare = _Method("operators.change")
     composite = _Method("operators.composite")
     tiles = _Method("operators.tables")
     scenes = _Method("operators.tables")

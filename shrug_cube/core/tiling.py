@@ -22,13 +22,16 @@ def cores(height: int, width: int) -> Iterator[tuple[int, int, slice, slice]]:
             yield row, col, slice(top, min(top + CORE, height)), slice(left, min(left + CORE, width))
 
 
-def cut(block: NDArray, top: int, left: int, fill: float, size: int = WINDOW) -> NDArray:
+def cut(
+    block: NDArray, top: int, left: int, fill: float, size: int = WINDOW, out: NDArray | None = None
+) -> NDArray:
     """A copy of the square of ``block`` from ``(top, left)``, with ``fill`` beyond its edges."""
-    part = block[..., max(top, 0) : top + size, max(left, 0) : left + size]
-    if part.shape[-2:] == (size, size):
-        return part.copy()
-    out = np.full((*block.shape[:-2], size, size), fill, block.dtype)
+    if out is None:
+        out = np.empty((*block.shape[:-2], size, size), block.dtype)
     y, x = max(-top, 0), max(-left, 0)
+    part = block[..., top + y : top + size, left + x : left + size]
+    if part.shape != out.shape:
+        out[:] = fill
     out[..., y : y + part.shape[-2], x : x + part.shape[-1]] = part
     return out
 

@@ -11,24 +11,22 @@ MEASURES = ("probability", "entropy", "variance", "mutual_information")
 REGIONS = {"event": 0.5, "possible": 0.2, "all": 0.0}
 """The parts of a tile that measures are averaged over, by their lowest probability."""
 
-_TINY = 1e-12
 
+def pixel_uncertainty(logits: Any, xp: Any = np) -> tuple[Any, Any, Any, Any]:
+    """The four ``MEASURES`` from logits of shape ``(tile, member, ...)``.
 
-def _entropy(p: Any, xp: Any) -> Any:
-    q = 1 - p
-    return -(p * xp.log(p + _TINY) + q * xp.log(q + _TINY))
-
-
-def pixel_uncertainty(members: Any, xp: Any = np) -> tuple[Any, Any, Any, Any]:
-    """The four ``MEASURES`` from probabilities of shape ``(tile, member, ...)``.
-
-    ``xp`` is NumPy or torch: the exported network runs these same lines.
+    ``xp`` is NumPy or torch: the exported network runs these same lines. With t = tanh(z / 2), a member's
+    probability is (1 + t) / 2 and its entropy needs one logarithm, which is the dearest step.
     """
-    mean = members.mean(1)
-    spread = members - mean[:, None]
-    entropy = _entropy(mean, xp).clip(min=0)
-    information = (entropy - _entropy(members, xp).mean(1)).clip(min=0)
-    return mean, entropy, (spread * spread).mean(1), information
+    lean = xp.tanh(logits * 0.5)
+    mean_lean = lean.mean(1)
+    spread = lean - mean_lean[:, None]
+    minor = 0.5 - 0.5 * abs(lean)
+    member_entropy = (abs(logits) * minor - xp.log(1 - minor)).mean(1)
+    p, q = (0.5 + 0.5 * mean_lean).clip(0.0, 1.0), (0.5 - 0.5 * mean_lean).clip(0.0, 1.0)
+    entropy = (-(p * xp.log(p + 1e-12) + q * xp.log(q + 1e-12))).clip(min=0.0)
+    information = xp.minimum((entropy - member_entropy).clip(min=0.0), entropy)
+    return p, entropy, (spread * spread).mean(1) * 0.25, information
 
 
 def tile_uncertainty(layers: Mapping[str, NDArray]) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""The scripts that make the built-in models from the real imagery."""

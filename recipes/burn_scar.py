@@ -1,0 +1,64 @@
+"""Fit the built-in ``burn-scar`` model to scars simulated on real ground: ``python -m recipes.burn_scar``."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from recipes import ground, imagery
+from recipes.build import build
+from recipes.imagery import BANDS, Scene
+from shrug_cube.simulation.fields import fractal, parcels, patches
+from shrug_cube.simulation.fire import burn
+from shrug_cube.simulation.shifts import UNLABELLED, Example
+from shrug_cube.training.pipeline import Recipe
+
+
+def unburned() -> list[Scene]:
+    """Ground with no fire on it. Cloud keeps the label that says so."""
+    # Grey patches in one Bolivian chip may be old burns.
+    floods = [scene for scene in imagery.flood_chips() if scene.name != "Bolivia_290290"]
+    floods = [replace(s, label=np.where(s.label == UNLABELLED, s.label, np.uint8(0))) for s in floods]
+    others = imagery.water_chips() + [
+        s for s in imagery.reference_chips() if not s.name.startswith(imagery.SHARE_ALIKE)
+    ]
+    others = [replace(scene, label=np.zeros_like(scene.label)) for scene in others]
+    seas = dict.fromkeys(
+        ("iceland", "indian", "mediterranean", "northsea", "pacific", "arctic", "region-45"), 0.25
+    )
+    shares = seas | {"region-0": 4, "region-3": 2, "Bolivia": 2, "Spain": 2, "USA": 2, "punjab": 2}
+    return imagery.weighted(floods + [scene.coarser(2) for scene in floods] + others, shares)
+
+
+def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
+    example = ground.with_clouds(replace(example, familiar=scene.familiar), rng)
+    image, label, shape = ground.surface(example, scene), example.label, example.label.shape
+    land = (image[4] > 0.05) & (image[3] > 0.08) & (image[0] < 0.16) & (label == 0)
+    if land.mean() > 0.1:
+        image = ground.other_land(image, land, rng)
+        if scene.familiar and rng.random() < 0.55:
+            cover = rng.choice(
+                [rng.uniform(0.005, 0.08), rng.uniform(0.05, 0.6), rng.uniform(0.5, 1)], p=[0.25, 0.55, 0.2]
+            )
+            field = fractal(shape, rng, rng.uniform(1.6, 2.2), rng.uniform(60, 300))
+            if rng.random() < 0.15:  # Roads and field edges stop fires.
+                field = field + 3 * parcels(shape, rng, rng.uniform(20, 70))
+            extent = patches(field, cover, rng.uniform(0.03, 0.25)) * land
+            severity = rng.uniform(0.35, 0.6) if rng.random() < 0.15 else rng.uniform(0.65, 1.1)
+            image, label = burn(image, extent, severity, rng), np.where(extent >= 0.5, np.uint8(1), label)
+    return ground.light_and_air(replace(example, image=image, label=label), rng)
+
+
+RECIPE = Recipe(
+    "burn-scar",
+    "burn scar",
+    "new burn scar",
+    BANDS,
+    folds=4,
+    augment=set_fire,
+    no_guarantee="the fires that it learnt from were simulated",
+    training={"data": "scars simulated on real Sentinel-2, Landsat and HLS ground"},
+)
+
+if __name__ == "__main__":
+    build(unburned(), RECIPE)

@@ -1,0 +1,109 @@
+"""Fit the built-in ``water`` model to labelled floods, rivers and lakes: ``python -m recipes.water``."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+from scipy import ndimage
+
+from recipes import ground, imagery
+from recipes.build import build
+from recipes.imagery import BANDS, Scene
+from shrug_cube.simulation.fields import blend, fractal, patches
+from shrug_cube.simulation.fire import burn
+from shrug_cube.simulation.shifts import UNLABELLED, Example
+from shrug_cube.training.pipeline import Recipe, assign_folds
+
+FLOODS = ("Bolivia", "India", "Spain", "USA")
+
+# Our own estimates of typical spectra, blue to SWIR2.
+WATERS = np.array(
+    [
+        [0.020, 0.022, 0.012, 0.008, 0.005, 0.004],  # clear
+        [0.035, 0.065, 0.040, 0.025, 0.010, 0.007],  # green
+        [0.075, 0.125, 0.160, 0.110, 0.020, 0.012],  # muddy
+        [0.090, 0.145, 0.195, 0.190, 0.045, 0.025],  # very muddy
+        [0.090, 0.130, 0.060, 0.015, 0.008, 0.006],  # shallow or glacial
+        [0.020, 0.030, 0.028, 0.075, 0.035, 0.018],  # with plants standing in it
+    ]
+)
+
+
+def as_shown(scene: Scene) -> Scene:
+    """Drop labels that the image contradicts: many were drawn on another day of the flood."""
+    index, swir = imagery.mndwi(scene.image), scene.image[4]
+    dry = (scene.label == 1) & (index < -0.2) & (swir > 0.09)
+    wet = (scene.label == 0) & (index > 0.1) & (swir < 0.05) & (scene.image[3] < 0.15) & scene.familiar
+    # Wide and plainly dry ground is dry, whatever its label. The rest of the doubt is left out.
+    plainly = ndimage.binary_opening(dry & (swir > 0.15), iterations=2)
+    return replace(scene, label=np.select([plainly, dry | wet], np.uint8([0, UNLABELLED]), scene.label))
+
+
+def model_labelled(scene: Scene) -> Scene:
+    """Open sea is water. Elsewhere, what is bright in SWIR1, or is snow, is not."""
+    if scene.name.startswith(("ocean", "lake")):
+        return replace(scene, label=np.ones_like(scene.label))
+    dry = (scene.image[4] > 0.1) | (scene.image[3] > 0.35)
+    return replace(scene, label=np.where(dry, 0, UNLABELLED).astype(np.uint8))
+
+
+def labelled() -> list[Scene]:
+    floods = imagery.flood_chips()
+    extra = [
+        model_labelled(s) for s in imagery.reference_chips() if not s.name.startswith(imagery.SHARE_ALIKE)
+    ]
+    shares = {scene.place: 0.4 for scene in extra} | {
+        "region-0": 6,
+        "Bolivia": 12,
+        "India": 5,
+        "Spain": 7,
+        "USA": 6,
+    }
+    coarse = [scene.coarser(2) for scene in floods]
+    return imagery.weighted(
+        floods * 3 + coarse + [as_shown(scene) for scene in imagery.water_chips()] + extra, shares
+    )
+
+
+def vary_scene(example: Example, scene: Scene, rng: Generator) -> Example:
+    example = ground.with_clouds(replace(example, familiar=scene.familiar), rng)
+    if rng.random() < 0.25:
+        return example
+    image, label, shape = ground.surface(example, scene), example.label, example.label.shape
+    land = (label == 0) & (image[4] > 0.08) & (image[0] < 0.16)
+    if land.mean() > 0.1 and rng.random() < 0.5:
+        image = ground.other_land(image, land, rng)
+    if land.mean() > 0.1 and rng.random() < 0.08:
+        image = burn(
+            image, patches(fractal(shape, rng, 1.9), rng.uniform(0.1, 0.7)) * land, rng.uniform(0.7, 1.1), rng
+        )
+    if rng.random() < 0.25:
+        open_water = ndimage.uniform_filter(((label == 1) & (image[4] < 0.06)).astype(np.float32), 3) * (
+            label == 1
+        )
+        image = blend(
+            image,
+            ground.vary(WATERS, rng) * np.exp(0.06 * fractal(shape, rng)),
+            open_water * rng.uniform(0.5, 1),
+        )
+    return ground.light_and_air(replace(example, image=image), rng)
+
+
+def recipe(scenes: list[Scene]) -> Recipe:
+    """Each of the four folds holds one flood."""
+    folds = assign_folds([scene for scene in scenes if scene.place not in FLOODS], len(FLOODS))
+    return Recipe(
+        "water",
+        "surface water, including permanent",
+        "flood",
+        BANDS,
+        folds=folds | {place: fold for fold, place in enumerate(reversed(FLOODS))},
+        augment=vary_scene,
+        no_guarantee="it was calibrated on only four real floods",
+        training={"data": "Sen1Floods11 (Cloud to Street), and HLS water chips from 32 regions"},
+    )
+
+
+if __name__ == "__main__":
+    chips = labelled()
+    build(chips, recipe(chips))

@@ -1,0 +1,63 @@
+"""Where a cube's pixels and tiles lie."""
+
+from typing import TypeVar
+
+import numpy as np
+import xarray as xr
+
+from shrug_cube.core.tiling import CORE
+
+Cube = TypeVar("Cube", xr.Dataset, xr.DataArray)
+
+
+def flips(cube: xr.Dataset | xr.DataArray) -> dict[str, slice]:
+    """The reversals that put the north-west pixel first, and that undo it again.
+
+    Without a CRS, a ``y`` that counts rows from 0 or 0.5 is a picture's, whose top row is first.
+    """
+    out = {}
+    for dim, sign in (("y", -1), ("x", 1)):
+        if dim in cube.coords and cube.sizes[dim] > 1:
+            first, second = cube[dim].values[:2].astype(float)
+            rows = (
+                dim == "y" and "spatial_ref" not in cube.coords and second - first == 1 and first in (0, 0.5)
+            )
+            if (second - first) * sign < 0 and not rows:
+                out[dim] = slice(None, None, -1)
+    return out
+
+
+def north_up(cube: Cube) -> Cube:
+    return cube.isel(flips(cube))
+
+
+def tile_offsets(result: xr.Dataset) -> tuple[int, int]:
+    """How many rows and columns of the first tile were sliced off a result, to the north and west."""
+    result = north_up(result)
+    offsets = []
+    for dim in ("y", "x"):
+        origin = result.attrs.get(f"tile_origin_{dim}")
+        if origin is None or dim not in result.coords or result.sizes[dim] < 2:
+            offsets.append(0)
+            continue
+        labels = result[dim].values.astype(float)
+        offsets.append(round((labels[0] - origin) * (len(labels) - 1) / (labels[-1] - labels[0])) % CORE)
+    return offsets[0], offsets[1]
+
+
+def pixel_size(cube: xr.Dataset | xr.DataArray) -> float | None:
+    """The side in metres of a square as large on the ground as the middle pixel. None without a CRS."""
+    import rioxarray  # noqa: F401
+    from pyproj import CRS, Geod, Transformer
+
+    if cube.rio.crs is None or "x" not in cube.coords or "y" not in cube.coords:
+        return None
+    crs = CRS.from_user_input(cube.rio.crs)
+    if crs.geodetic_crs is None or min(cube.sizes["x"], cube.sizes["y"]) < 2:
+        return None
+    x, y = (cube[dim].values.astype(float) for dim in ("x", "y"))
+    across, down = (np.ptp(labels) / (len(labels) - 1) for labels in (x, y))
+    corners = np.median(x) + across * np.array([0, 1, 1, 0]), np.median(y) + down * np.array([0, 0, 1, 1])
+    lon, lat = Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(*corners)
+    size = abs(Geod(ellps="WGS84").polygon_area_perimeter(lon, lat)[0]) ** 0.5
+    return size if size > 0 else None

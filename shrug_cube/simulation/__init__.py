@@ -1,0 +1,1 @@
+"""Generated ground, fires, weather and faults, for fitting, stress tests and the demo."""

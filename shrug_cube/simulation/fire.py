@@ -1,0 +1,48 @@
+"""Burn scars laid over ground, in the six bands from blue to SWIR2, as surface reflectance."""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from shrug_cube.simulation.fields import blend, fractal
+
+# Rounded class means. The first three are of a scar on Madeira (Landsat 8, less the air's share); the
+# next two of scars in Shan State (Sentinel-2, SWIR1 interpolated). The others are our own estimates
+# of soil that shows through char, and of needles that were scorched but not consumed.
+CHAR = np.array(
+    [
+        [0.024, 0.025, 0.031, 0.052, 0.100, 0.118],
+        [0.029, 0.035, 0.045, 0.075, 0.135, 0.150],
+        [0.036, 0.043, 0.057, 0.098, 0.160, 0.164],
+        [0.027, 0.034, 0.048, 0.077, 0.140, 0.145],
+        [0.031, 0.041, 0.058, 0.111, 0.170, 0.157],
+        [0.030, 0.036, 0.042, 0.062, 0.095, 0.092],
+        [0.046, 0.060, 0.076, 0.120, 0.205, 0.205],
+        [0.058, 0.076, 0.097, 0.145, 0.240, 0.235],
+    ],
+    np.float32,
+)
+SCORCH = np.array([0.036, 0.052, 0.072, 0.155, 0.205, 0.155], np.float32)
+
+
+def burn(ground: NDArray, extent: NDArray, severity: float, rng: Generator) -> NDArray:
+    """Burn ``extent``, from 0 to 1, with a severity that varies around ``severity``.
+
+    The ground's own relief and texture show through. Lightly burned vegetation is scorched, not charred.
+    """
+    shape = extent.shape
+    local = (severity + rng.uniform(0.08, 0.28) * fractal(shape, rng, rng.uniform(1.0, 1.6), 50)).clip(
+        0.15, 1
+    )
+    first, second = CHAR[rng.integers(len(CHAR), size=2)] * np.exp(
+        rng.normal(0, 0.04, (2, 6)), dtype=np.float32
+    )
+    char = blend(first[:, None, None], second, (0.5 + 0.4 * fractal(shape, rng, 1.3, 40)).clip(0, 1))
+    greenness = ((ground[3] - ground[2]) / (np.abs(ground[3] + ground[2]) + 0.01) / 0.6).clip(0, 1)
+    char = blend(char, SCORCH, (rng.uniform(0.5, 2) * (1 - local)).clip(0, 1) * greenness)
+    brightness = (ground[3] + ground[4]).clip(0.02)
+    relief = (brightness / np.nanmedian(brightness[::4, ::4])).clip(0.3, 1.7) ** np.float32(
+        rng.uniform(0.4, 1)
+    )
+    grain = np.exp(rng.uniform(0.03, 0.13) * fractal(shape, rng, 1.0, 25) + np.float32(rng.normal(0, 0.12)))
+    return blend(ground, char * (relief * grain), local * extent)
