@@ -131,7 +131,7 @@ def _lone_label(array: xr.DataArray) -> Any:
 
 
 def _unstack(stack: xr.Variable, labels: list[Any]) -> list[tuple[Any, xr.Variable]]:
-    """Split along the first dimension. rioxarray numbers bands from 1, and lists their names in attributes."""
+    """Split along the first dimension. rioxarray numbers bands from 1, with their names in attributes."""
 
     def entry(key: str, i: int) -> Any:
         values = stack.attrs.get(key)

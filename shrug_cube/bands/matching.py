@@ -70,9 +70,9 @@ def select(matched: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
     sources = {name: name if name in matched else STAND_INS.get(name, name) for name in names}
     if missing := [name for name, source in sources.items() if source not in matched]:
         raise BandError(
-            f"The model needs {', '.join(f'{name} ({BAND_WORDS[name]})' for name in missing)}, but the cube has "
-            f"only {', '.join(name for name in SCHEMA if name in matched)}. Load the missing bands too or, if they "
-            "are there under other names, pass bands= (--bands) or sensor= (--sensor)."
+            f"The model needs {', '.join(f'{name} ({BAND_WORDS[name]})' for name in missing)}, but the "
+            f"cube has only {', '.join(name for name in SCHEMA if name in matched)}. Load the missing bands "
+            "too or, if they are there under other names, pass bands= (--bands) or sensor= (--sensor)."
         )
     if "quality" in matched:
         sources["quality"] = "quality"

@@ -104,8 +104,8 @@ def identify(labels: Sequence[Any], bands: BandNames | None, sensor: Sensor | No
         )
     if not found:
         raise BandError(
-            f"None of the {len(labels)} bands has a name that says which it is ({_listed(labels)}). Pass bands= "
-            "(--bands) with a name for each, in order, and - for those to skip: B02,B03,B04,B8A,B11,B12,-"
+            f"None of the {len(labels)} bands has a name that says which it is ({_listed(labels)}). Pass "
+            "bands= (--bands) with a name for each, in order, and - for those to skip: -,B02,B03,B04,..."
         )
     if not all(names[i] in SCHEMA for i in found.values()):
         masks.pop("QUALITY", None)  # Someone else's layer of that name.
@@ -193,7 +193,7 @@ def _schema_bands(names: Mapping[int, Any], sensor: Sensor | None) -> dict[str, 
     for i, band in meanings.items():
         if found.setdefault(band, i) != i:
             raise BandError(
-                f"Both {names[found[band]]} and {names[i]} are band {band}. Drop one, or pass bands= (--bands)."
+                f"Both {names[found[band]]} and {names[i]} are {band}. Drop one, or pass bands= (--bands)."
             )
     return found
 

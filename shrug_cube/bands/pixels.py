@@ -93,6 +93,6 @@ def quality(values: np.ndarray, *, scheme: str, radiometry: Radiometry) -> np.nd
 
 
 def rescale_counts(values: np.ndarray, *bands: np.ndarray, radiometry: Radiometry) -> np.ndarray:
-    """Apply ``radiometry`` only to pixels that hold counts: no reflectance, in any of ``bands``, reaches 10."""
+    """Apply ``radiometry`` only to the pixels that hold counts: those above 10 in any of ``bands``."""
     is_counts = np.logical_or.reduce([band > 10 for band in bands])
     return np.where(is_counts, values * radiometry.scale + radiometry.offset, values).astype(np.float32)

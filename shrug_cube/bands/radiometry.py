@@ -64,11 +64,13 @@ def check_arguments(scale: float | None, offset: float | None) -> None:
     """Refuse a scale or offset that no product has."""
     if scale is not None and not (isinstance(scale, Real) and 0 < scale <= 1):
         raise RadiometryError(
-            f"scale must be above 0 and at most 1, not {scale!r}. It multiplies: counts of 1/10000 have scale=0.0001."
+            f"scale must be above 0 and at most 1, not {scale!r}. "
+            "It multiplies: counts of 1/10000 have scale=0.0001."
         )
     if offset is not None and not (isinstance(offset, Real) and -1 <= offset <= 1):
         raise RadiometryError(
-            f"offset must be between -1 and 1, not {offset!r}. It is added after scaling: Sentinel-2's +1000 is offset=-0.1."
+            f"offset must be between -1 and 1, not {offset!r}. "
+            "It is added after scaling: Sentinel-2's +1000 is offset=-0.1."
         )
 
 
@@ -107,7 +109,8 @@ def _offset_of(scale: float, sensor: Sensor | None) -> float:
         )
     if math.isclose(scale, 1e-4, rel_tol=1e-3) and (sensor is None or sensor.may_have_offset):
         raise RadiometryError(
-            f"These counts may be Sentinel-2's, so they need offset= (--offset) as well as scale=: {_SENTINEL_2}; {_HLS}."
+            f"These counts may be Sentinel-2's, so they need offset= (--offset) as well as scale=: "
+            f"{_SENTINEL_2}; {_HLS}."
         )
     return 0.0
 

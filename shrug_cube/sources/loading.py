@@ -69,9 +69,7 @@ def load(
         raise InputError("This cube is loaded already. Use cube.shrug.match(), or score it as it is.")
     several = isinstance(source, Iterable) and not isinstance(source, str | Mapping)
     sources = list(source) if several else [source]
-    are_files = [
-        isinstance(each, str | PathLike) and not str(each).lower().endswith("json") for each in sources
-    ]
+    are_files = list(map(_is_file, sources))
     if sources and all(are_files):
         from shrug_cube.sources.files.loading import load_files
         from shrug_cube.sources.files.opening import Options
@@ -93,12 +91,20 @@ def load(
     )
 
 
+def _is_file(source: Any) -> bool:
+    """Whether this is a path to imagery, and not a STAC item or its address."""
+    if not isinstance(source, str | PathLike):
+        return False
+    if not re.match(r"\w\w+://", str(source)):
+        return not str(source).lower().endswith("json")
+    name = urlsplit(str(source)).path.rstrip("/").rpartition("/")[2]
+    if re.search(r"(?i)\.(tiff?|jp2|nc|zarr|zip|tar)$", name):
+        raise SourceError(f"{name} is not a local file. Download it, or load its STAC item.")
+    return False
+
+
 def _existing(source: str | PathLike) -> list[Path]:
     """The path itself or, if there is none of that name, those that match it as a pattern."""
-    if re.match(r"\w\w+://", str(source)):
-        raise SourceError(
-            f"The source at {urlsplit(str(source)).hostname} is not a local file. Download it, or load its STAC item."
-        )
     path = Path(source).expanduser().absolute()
     if path.exists():
         return [path.resolve() if ".." in path.parts else path]

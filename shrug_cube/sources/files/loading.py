@@ -13,19 +13,18 @@ import xarray as xr
 from dask.base import tokenize
 from odc.geo.geobox import GeoBox
 
-from shrug_cube.core.layers import Quality
 from shrug_cube.errors import InputError, SourceError
 from shrug_cube.sources.dates import parse_date
-from shrug_cube.sources.files import grids
+from shrug_cube.sources.files import placement
 from shrug_cube.sources.files.lazy import skipping
 from shrug_cube.sources.files.listing import File
 from shrug_cube.sources.files.opening import Image, Options, open_file, open_scene
 from shrug_cube.sources.files.scenes import find_scenes
-from shrug_cube.sources.files.stacking import join, with_layers
+from shrug_cube.sources.files.stacking import join
 from shrug_cube.sources.stac import skips
 
 if TYPE_CHECKING:
-    from shrug_cube.sources.stac.area import Area
+    from shrug_cube.sources.area import Area
 
 
 def load_files(
@@ -51,15 +50,15 @@ def load_files(
 
     area = None
     if bbox is not None or aoi is not None:
-        from shrug_cube.sources.stac.area import Area
+        from shrug_cube.sources.area import Area
 
         area = Area.of(bbox, aoi)
     cubes = _on_one_grid(images, area, resolution, crs)
     if len(cubes) > 1:
         _check_dates(cubes, {image.name: image.grid for image, _ in images})
     cube = join(cubes, fill_missing=skip_unreadable) if len(cubes) > 1 else next(iter(cubes.values()))
-    cube = cube.chunk(grids.chunks_from_north_west(cube.sizes, options.chunks, grids.grid_of(cube)))
-    return (_clip(cube, area) if area and not area.is_box else cube).assign_attrs(attrs)
+    cube = cube.chunk(placement.chunks_from_north_west(cube.sizes, options.chunks, placement.grid_of(cube)))
+    return (area.mask(cube) if area else cube).assign_attrs(attrs)
 
 
 def _skip(log: str, file: File, error: SourceError) -> None:
@@ -98,28 +97,28 @@ def _on_one_grid(
         and crs is None
         and all(
             image.grid is first
-            or (image.grid is not None and first is not None and grids.same(image.grid, first))
+            or (image.grid is not None and first is not None and placement.same(image.grid, first))
             for image, _ in images
         )
     )
     if as_they_are and area is None:
         return {image.name: _dated(image, {}, date) for image, date in images}
 
-    from shrug_cube.sources.stac.area import Area
-    from shrug_cube.sources.stac.grid import choose, outline
+    from shrug_cube.sources.area import Area
+    from shrug_cube.sources.grids import choose, outline
 
-    located = [(image, date, grids.placed(image.grid, image.name)) for image, date in images]
+    located = [(image, date, placement.placed(image.grid, image.name)) for image, date in images]
     outlines = {grid: outline(grid) for _, _, grid in located}
     outlines = {grid: shape for grid, shape in outlines.items() if area is None or area.touches(shape)}
     cubes = {}
     if outlines:
         target = choose(outlines, area, True, resolution, crs)
-        grids.check_size(target)
+        placement.check_size(target)
         for image, date, grid in located:
-            if grid in outlines and (window := grids.window(grid, target)):
+            if grid in outlines and (window := placement.window(grid, target)):
                 cube = _dated(image, window, date)
                 cubes[image.name] = (
-                    cube if as_they_are else grids.resample(cube, grid[window["y"], window["x"]], target)
+                    cube if as_they_are else placement.resample(cube, grid[window["y"], window["x"]], target)
                 )
     if not cubes:
         image, _, grid = located[0]
@@ -147,7 +146,7 @@ def _dated(image: Image, window: Mapping[str, slice], given: pd.Timestamp | None
 
 def _check_dates(cubes: Mapping[str, xr.Dataset], places: Mapping[str, GeoBox | None]) -> None:
     """Refuse images that would hide one another because nothing tells their dates apart."""
-    remedy = 'Put the date in each name (scene_2021-09-14.tif), pass date=["2021-09-14", ...], or load one at a time.'
+    remedy = "Put the date in each name (scene_2021-09-14.tif), pass a list as date=, or load one at a time."
     times = {
         name: set(cube.indexes["time"])
         if "time" in cube.indexes and cube["time"].dtype.kind == "M"
@@ -176,19 +175,4 @@ def _overlap(one: GeoBox | None, other: GeoBox | None) -> float:
         return 1
     return (one.extent & other.extent.to_crs(one.crs)).area / max(
         one.extent.area, other.extent.to_crs(one.crs).area
-    )
-
-
-def _clip(cube: xr.Dataset, area: "Area") -> xr.Dataset:
-    from shrug_cube.sources.vectors import rasterize, read_vectors
-
-    inside = rasterize(read_vectors(area.shape), cube).variable
-    cube = with_layers(cube, list({**cube.data_vars, "quality": None}))
-    outside = {
-        name: np.uint8(Quality.OUTSIDE_AREA) if name == "quality" else np.float32(np.nan)
-        for name in cube.data_vars
-    }
-    return cube.copy(
-        data={name: cube[name].variable.where(inside, fill).data for name, fill in outside.items()},
-        deep=False,
     )

@@ -13,7 +13,7 @@ from shrug_cube.bands.matching import match, naming_attrs, to_reflectance
 from shrug_cube.bands.names import BandNames, identify
 from shrug_cube.bands.sensors import find_sensor
 from shrug_cube.errors import InputError
-from shrug_cube.sources.files import grids
+from shrug_cube.sources.files import placement
 from shrug_cube.sources.files.filenames import date_in
 from shrug_cube.sources.files.lazy import Skip
 from shrug_cube.sources.files.listing import File
@@ -69,9 +69,9 @@ def open_scene(scene: Scene, options: Options) -> Image:
 
     def cube(window: Window) -> xr.Dataset:
         grid = whole[window["y"], window["x"]] if window else whole
-        chunks = grids.chunks_from_north_west({"y": grid.height, "x": grid.width}, options.chunks, grid)
+        chunks = placement.chunks_from_north_west({"y": grid.height, "x": grid.width}, options.chunks, grid)
         layers = lazy_layers(used, grid, (chunks["y"], chunks["x"]), options.skip)
-        stored = Stored.pick(grids.coordinates(grid), layers, naming)
+        stored = Stored.pick(placement.coordinates(grid), layers, naming)
         with blaming(scene.name):
             return to_reflectance(
                 stored, naming.sensor, options.scale, options.offset, naming_attrs(naming, options.bands)
@@ -83,10 +83,10 @@ def open_scene(scene: Scene, options: Options) -> Image:
 def open_file(file: File, options: Options) -> Image:
     with blaming(str(file)):
         whole = open_store(file)
-    grid = grids.grid_of(whole)
+    grid = placement.grid_of(whole)
 
     def cube(window: Window) -> xr.Dataset:
-        chunks = grids.chunks_from_north_west(whole.isel(window).sizes, options.chunks, grid)
+        chunks = placement.chunks_from_north_west(whole.isel(window).sizes, options.chunks, grid)
         lazy = lazy_cube(whole, file, window, chunks, options.skip)
         with blaming(str(file)):
             return match(

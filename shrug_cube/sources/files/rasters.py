@@ -25,7 +25,7 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rast
 class Band:
     """One band of a file. ``name`` is empty where the file gives none; ``index`` counts from 1.
 
-    ``masked`` says that an alpha band or a mask marks the file's gaps. ``version`` changes when the file does.
+    ``masked``: an alpha band or a mask marks the file's gaps. ``version`` changes when the file does.
     """
 
     file: File
@@ -86,8 +86,8 @@ def common_grid(bands: Sequence[Band]) -> GeoBox:
             or not _overlap(band.grid, finest.grid)
         ):
             raise InputError(
-                f"{finest.file} and {band.file} are not on one grid. Bands of a scene may differ in resolution, "
-                "but need one CRS and one place. Put each scene in its own folder."
+                f"{finest.file} and {band.file} are not on one grid. The bands of a scene need one CRS and "
+                "one place, whatever their resolution. Put each scene in its own folder."
             )
     return finest.grid
 

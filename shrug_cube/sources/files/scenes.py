@@ -82,7 +82,7 @@ def _inside(path: Path, skip: Skip | None) -> list[Scene | File]:
 def _group(
     files: Sequence[File], metadata: Sequence[File], skip: Skip | None, chosen: bool
 ) -> Iterator[Scene]:
-    """Scenes of band files, and of files with many bands. Unless ``chosen``, band files displace the rest."""
+    """Scenes of band files, and of stacks. Band files displace stacks that the user has not ``chosen``."""
     named = [file for file in files if split_band(file.location.stem)[0]]
     headers = _headers(named, skip)
     if chosen or not any(_is_band_file(bands) and not is_mask(_label(bands[0])) for bands in headers):
@@ -137,7 +137,7 @@ def _folder(band: Band) -> Path:
 
 
 def _band_sets(bands: Sequence[Band]) -> Iterator[list[Band]]:
-    """Band files by scene: by folder and date and, where a band still comes twice, by the rest of their names."""
+    """Band files by folder and date and, where a band still comes twice, by the rest of their names."""
     by_date = defaultdict(list)
     for band in bands:
         date = date_in(band.file.location.name)

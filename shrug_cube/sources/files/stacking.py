@@ -33,7 +33,7 @@ def join(cubes: Mapping[str, xr.Dataset], fill_missing: bool) -> xr.Dataset:
         raise BandError(f"{' and '.join(list(cubes)[:2])} have no band in common. Load each on its own.")
     if any("quality" in cube for cube in cubes.values()):
         bands.append("quality")
-    parts = [with_layers(cube, bands) for cube in cubes.values()]
+    parts = [_with_layers(cube, bands) for cube in cubes.values()]
     if "time" not in parts[0].dims:
         return reduce(_overlay, parts).drop_attrs(deep=False).assign_attrs(attrs)
 
@@ -46,8 +46,8 @@ def join(cubes: Mapping[str, xr.Dataset], fill_missing: bool) -> xr.Dataset:
     return joined.drop_attrs(deep=False).assign_attrs(attrs)
 
 
-def with_layers(cube: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
-    """``cube`` with just these layers. A band that it lacks is no data, and a ``quality`` that it lacks is clear."""
+def _with_layers(cube: xr.Dataset, names: Sequence[str]) -> xr.Dataset:
+    """``cube`` with just these layers. A missing band is no data, and a missing ``quality`` is clear."""
     like = next(cube[band] for band in SCHEMA if band in cube).drop_attrs(deep=False)
     lacking = {
         name: xr.full_like(like, Quality.CLEAR, "uint8").assign_attrs(LAYERS[name].attrs)
@@ -77,4 +77,5 @@ def _attrs(cubes: Mapping[str, xr.Dataset]) -> dict[str, str]:
         else {"source": "each scene", "scenes": list(records.values())}
     )
     attrs = {"band_schema": BAND_SCHEMA, "sensor": ", ".join(sensors), "radiometry": json.dumps(record)}
-    return attrs | {"band_names": names for cube in cubes.values() if (names := cube.attrs.get("band_names"))}
+    names = next(iter(cubes.values())).attrs.get("band_names")
+    return attrs | {"band_names": names} if names else attrs
