@@ -4,15 +4,13 @@ import argparse
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from recipes.imagery import BANDS, Scene
+from recipes.imagery import BANDS, WORK, Scene
 from shrug_cube.model.model import BUILT_IN
 from shrug_cube.training.encoders import load_encoder
 from shrug_cube.training.loop import Schedule
 from shrug_cube.training.pipeline import Recipe, fit_chips
 
-WORK = Path(__file__).parents[1] / "build" / "models"
 DINO = "timm:vit_small_patch16_224.dino"
 
 

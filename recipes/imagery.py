@@ -14,6 +14,7 @@ from shrug_cube.simulation.shifts import UNLABELLED
 from shrug_cube.simulation.sky import WAVELENGTHS
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
+WORK = Path(__file__).parents[1] / "build" / "models"
 BANDS = SHARED_BANDS
 MICRONS = np.array([WAVELENGTHS[band] for band in BANDS])
 

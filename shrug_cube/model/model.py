@@ -195,7 +195,15 @@ class Model:
                 f"At most {rate} of accepted tiles fail, with {CONFIDENCE:.0%} confidence, "
                 "on scenes like those that the model was calibrated on."
             )
-        return f"The aim is that at most {rate} of accepted tiles fail. No guarantee holds: {self.manifest.no_guarantee}."
+        why = self.manifest.no_guarantee
+        return f"The aim is that at most {rate} of accepted tiles fail. No guarantee holds: {why}."
+
+    @property
+    def selector(self) -> Any:
+        """The model's ``Selector``: ``print(model.selector.rules())``, or ``.contributions(result.shrug.tiles())``."""
+        from shrug_cube.analysis.selector import Selector
+
+        return Selector.of(self.judge.forest, self.manifest.signals, failure_f1=self.manifest.failure_f1)
 
     def recalibrate(self, data: Any, labels: Any = None, **options: Any) -> "Model":
         """A copy whose risk and thresholds fit your own labelled scenes, given as to ``sc.evaluate``.

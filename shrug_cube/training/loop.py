@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from tqdm.auto import trange
 
-from shrug_cube.training.pool import Pool
+from shrug_cube.training.pool import Pool, fast_math
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Schedule:
     rate: float = 1e-2
     decay: float = 0.02
     batch: int = 32
-    pixels: int = 256
+    pixels: int = 128
     loss: str = "cross-entropy"  # or "dice", as in the paper
     patience: int | None = 6
 
@@ -48,7 +48,8 @@ def _loss(head: Any, pool: Pool, rows: NDArray, pixels: slice, weights: NDArray,
         weights,
     )
     features, whole, at, label, weight = (torch.from_numpy(np.asarray(part)).to(device) for part in parts)
-    logits = head.sampled(features.float(), whole.float(), at.long())
+    with fast_math(device):
+        logits = head.sampled(features.float(), whole.float(), at.long()).float()
     target = label.float()[..., None].expand_as(logits)
     if kind == "dice":
         p, weight = logits.sigmoid(), weight[:, None]

@@ -17,6 +17,7 @@ from shrug_cube.core.ood import Reference
 from shrug_cube.core.scoring import Runtime
 from shrug_cube.core.selective import aurc
 from shrug_cube.core.signals import FAILURE_F1, OOD_SIGNALS, SLACK, tile_f1
+from shrug_cube.core.tiling import CORE
 from shrug_cube.errors import LabelError
 from shrug_cube.model.archive import Arrays
 from shrug_cube.model.model import Manifest, Model
@@ -115,7 +116,12 @@ def fit_chips(chips: Sequence[Chip], encoder: Encoder, recipe: Recipe) -> Fit:
         sampler = Sampler(chips, wavelengths, recipe.augment, rng)
         standardise(network, sampler, min(96, recipe.windows))
         pool = fill_pool(
-            network, sampler, recipe.windows, 4 * recipe.schedule.pixels, Path(folder), recipe.progress
+            network,
+            sampler,
+            recipe.windows,
+            min(8 * recipe.schedule.pixels, CORE**2),
+            Path(folder),
+            recipe.progress,
         )
         parts = _fit_parts(
             network, pool, fold_of_chip[pool.source[:, 0]], fold_of_chip.max() + 1, recipe, rng

@@ -50,12 +50,27 @@ def tensors(windows: Sequence[Window], device: torch.device) -> tuple[Tensor, Te
     return torch.from_numpy(images).to(device), torch.from_numpy(valid).to(device, torch.float32)
 
 
+def fast_math(device: torch.device) -> torch.autocast:
+    """bfloat16 where the hardware has it: more than twice as fast, and finer than any augmentation."""
+    native = (
+        torch.cuda.is_bf16_supported()
+        if device.type == "cuda"
+        else torch.cpu.get_capabilities().get("avx512_bf16")
+    )
+    return torch.autocast(device.type, torch.bfloat16, enabled=bool(native))
+
+
+def encode(network: Network, images: Tensor) -> Tensor:
+    with fast_math(images.device):
+        return network.tokens(images).float()
+
+
 @torch.no_grad()
 def standardise(network: Network, sampler: Sampler, windows: int = 96) -> None:
     """Set the network's token statistics from a first sample."""
     device = network.token_mean.device
     batches = ([sampler.draw()[0] for _ in range(_BATCH)] for _ in range(max(windows // _BATCH, 1)))
-    tokens = torch.cat([network.tokens(tensors(batch, device)[0]) for batch in batches])
+    tokens = torch.cat([encode(network, tensors(batch, device)[0]) for batch in batches])
     network.token_mean.copy_(tokens.mean((0, 1)))
     network.token_std.copy_(tokens.std((0, 1)) + 1e-4)
     network.head.adapt((tokens - network.token_mean) / network.token_std)
@@ -75,7 +90,7 @@ def fill_pool(
         labels = [example.label.ravel() for example in examples]
         at = np.stack([sampler.rng.choice(np.flatnonzero(label != UNLABELLED), pixels) for label in labels])
         images, valid = tensors(windows, device)
-        tokens = network.tokens(images)
+        tokens = encode(network, images)
         features, whole = network.head.prepare(images, tokens, torch.from_numpy(at).to(device))
         statistics, spectra = zip(*(window.features() for window in windows), strict=True)
         batch = {
