@@ -49,13 +49,13 @@ def match(
     matched = cube.attrs.get("band_schema") == BAND_SCHEMA and any(label in SCHEMA for label in labels)
     attrs = {k: v for k, v in cube.attrs.items() if matched and isinstance(v, str | int | float | np.number)}
 
-    if isinstance(bands, list | tuple) and set(bands) == set(labels) == set(cube.data_vars):
-        bands = None  # Variables have no order, so a list of their own names renames nothing.
     if matched and (bands is None or attrs.get("band_names") == _text(bands)):
         naming = identify(labels, None, SENTINEL_2)
         instrument = instrument or SENSORS.get(str(attrs.get("sensor")))
     else:
-        naming = identify(labels, bands, instrument)
+        naming = identify(
+            labels, bands, instrument, ordered=len(labels) > sum(v.ndim > 1 for v in cube.data_vars.values())
+        )
         instrument = naming.sensor
         attrs |= naming_attrs(naming, bands)
 

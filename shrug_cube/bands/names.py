@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from shrug_cube.bands.masks import SCHEMES
@@ -80,12 +81,25 @@ class Naming:
     sensor: Sensor | None
 
 
-def identify(labels: Sequence[Any], bands: BandNames | None, sensor: Sensor | None) -> Naming:
+def identify(
+    labels: Sequence[Any], bands: BandNames | None, sensor: Sensor | None, ordered: bool = True
+) -> Naming:
     """Work out the bands of a cube whose layers are called ``labels``.
+
+    A list of bands that the cube has anyway picks those out, unless the layers are ``ordered``, as in a
+    stack, and it has a name for each. Variables and band files have no order to rely on.
 
     Raises:
         BandError: If the names, with ``bands`` and ``sensor``, leave any doubt.
     """
+    bands = bands.split(",") if isinstance(bands, str) else bands
+    if bands is not None and not isinstance(bands, Mapping) and not (ordered and len(bands) == len(labels)):
+        with suppress(BandError):
+            if all(map(is_known, bands)) and any(map(is_known, labels)):
+                whole = identify(labels, None, sensor)
+                wanted = identify(list(bands), None, whole.sensor).bands
+                if wanted.keys() <= whole.bands.keys():
+                    return replace(whole, bands={band: whole.bands[band] for band in wanted})
     given = {} if bands is None else _given_names(labels, bands)
     own = {i: label for i, label in enumerate(labels) if i not in given}
     names = own | given
@@ -122,9 +136,9 @@ def _listed(names: Any) -> str:
 
 def _given_names(labels: Sequence[Any], bands: BandNames) -> dict[int, Any]:
     """The names that the user gave, by position."""
-    positions = {str(label).lower(): i for i, label in enumerate(labels)}
     if isinstance(bands, Mapping):
-        positions = {str(i + 1): i for i in range(len(labels))} | positions
+        positions = {str(i + 1): i for i in range(len(labels))}
+        positions |= {str(label).lower(): i for i, label in enumerate(labels)}
         for pairs in (list(bands.items()), [(new, old) for old, new in bands.items()]):
             if all(str(old).lower() in positions and (new is None or is_known(new)) for old, new in pairs):
                 return {positions[str(old).lower()]: new for old, new in pairs}
@@ -132,14 +146,10 @@ def _given_names(labels: Sequence[Any], bands: BandNames) -> dict[int, Any]:
             f"bands= must map the cube's own names ({_listed(labels)}) to band names such as B04 or red, "
             f"but it is {dict(bands)}."
         )
-    names = bands.split(",") if isinstance(bands, str) else list(bands)
-    if len(names) == len(labels):
-        return dict(enumerate(names))
-    if all(str(name).lower() in positions for name in names):
-        chosen = {positions[str(name).lower()] for name in names}
-        return {i: label if i in chosen or is_mask(label) else None for i, label in enumerate(labels)}
+    if len(bands) == len(labels):
+        return dict(enumerate(bands))
     raise BandError(
-        f"bands= (--bands) has {len(names)} names, but there are {len(labels)} bands ({_listed(labels)}). "
+        f"bands= (--bands) has {len(bands)} names, but there are {len(labels)} bands ({_listed(labels)}). "
         "Give a name for each, in order, and - for those to skip."
     )
 
@@ -190,7 +200,7 @@ def _schema_bands(names: Mapping[int, Any], sensor: Sensor | None) -> dict[str, 
         i: table[n["number"]] for i, n in numbered.items() if n["number"] in table and n["prefix"] != "stb"
     }
     found: dict[str, int] = {}
-    for i, band in meanings.items():
+    for i, band in sorted(meanings.items()):
         if found.setdefault(band, i) != i:
             raise BandError(
                 f"Both {names[found[band]]} and {names[i]} are {band}. Drop one, or pass bands= (--bands)."

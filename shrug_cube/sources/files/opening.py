@@ -58,12 +58,9 @@ def blaming(name: str) -> Iterator[None]:
 def open_scene(scene: Scene, options: Options) -> Image:
     sensor = options.sensor or scene.sensor
     labels = [band.name or position for position, band in enumerate(scene.bands, 1)]
-    bands = options.bands
-    in_files = len({band.file for band in scene.bands}) == len(labels)
-    if in_files and isinstance(bands, list | tuple) and set(bands) == set(labels):
-        bands = None  # Band files have no order, so a list of their own names renames nothing.
+    ordered = len({band.file for band in scene.bands}) < len(labels)
     with blaming(scene.name):
-        naming = identify(labels, bands, find_sensor(sensor) if sensor else None)
+        naming = identify(labels, options.bands, find_sensor(sensor) if sensor else None, ordered)
     used = {i: scene.bands[i] for i in (*naming.bands.values(), *(naming.mask or ())[:1])}
     whole = common_grid(list(used.values()))
 

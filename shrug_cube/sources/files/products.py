@@ -47,7 +47,12 @@ def describe(name: str, bands: Sequence[Band], metadata: Sequence[File]) -> Scen
     scene = Scene(
         name, tuple(map(_by_file_name, bands)), date, next(filter(None, map(sensor_in, titles)), None)
     )
-    if len(titles) == 1 and not bands[0].file.member and location.suffix.lower() in (".tif", ".tiff"):
+    if (
+        len(titles) == 1
+        and len(bands) > 1
+        and not bands[0].file.member
+        and location.suffix.lower() in (".tif", ".tiff")
+    ):
         return _snap(scene)
     around = [file for file in metadata if file.location.parent in location.parents]
     for file in sorted(around, key=lambda file: -len(file.location.parts)):
@@ -157,9 +162,7 @@ def _landsat(scene: Scene, file: File) -> Scene:
 def _snap(scene: Scene) -> Scene:
     """SNAP writes raw counts, and keeps names and scaling in a private TIFF tag that GDAL does not show."""
     file = scene.bands[0].file
-    if any(band.name for band in scene.bands) or "Dimap_Document" not in (
-        header := _tiff_tag(file, _SNAP_TIFF_TAG)
-    ):
+    if "Dimap_Document" not in (header := _tiff_tag(file, _SNAP_TIFF_TAG)):
         return scene
     with reading(file, ElementTree.ParseError, ValueError):
         document = ElementTree.fromstring(header.strip("\0 \n"))
@@ -195,4 +198,4 @@ def _tiff_tag(file: File, tag: int) -> str:
         directory = ImageFileDirectory_v2(header if b"+" in header[2:4] else header[:8])
         stream.seek(directory.next)
         directory.load(stream)
-    return str(directory.get(tag, ""))
+        return str(directory.get(tag, ""))

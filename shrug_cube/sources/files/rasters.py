@@ -144,7 +144,8 @@ class Reader:
         near_rows, near_cols = rows.clip(0, first.grid.height - 1), cols.clip(0, first.grid.width - 1)
         top, left = near_rows.min(), near_cols.min()
         window = (top, near_rows.max() + 1), (left, near_cols.max() + 1)
-        with rasterio.open(first.file.gdal_name) as raster:
+        # With threads of its own, GDAL gives zeros and no error for a damaged JPEG 2000 tile.
+        with rasterio.Env(GDAL_NUM_THREADS=1), rasterio.open(first.file.gdal_name) as raster:
             values = raster.read(indexes, window=window, out_dtype=self.dtype)
             if first.masked:
                 values[:, raster.read_masks(indexes[0], window=window) == 0] = GAP
