@@ -49,14 +49,13 @@ def read_vectors(source: Any) -> gpd.GeoDataFrame:
             "Restore that, or assign one in QGIS or with GeoDataFrame.set_crs."
         )
     shapes = shapely.force_2d(frame.geometry.to_numpy())
-    if frame.crs.is_geographic:
-        if (np.abs(shapely.get_coordinates(shapes)) > (360, 90.001)).any():
-            raise InputError(
-                f"{name} should be in longitude and latitude, but spans {frame.total_bounds.round(2)}. "
-                "Put longitude first or, if these are metres, save it with its CRS, as a GeoPackage."
-            )
-        shapes = _unwrap(shapes)
-    frame = frame.assign(**{frame.geometry.name: gpd.array.from_shapely(_repair(shapes), frame.crs)})
+    if frame.crs.is_geographic and (np.abs(shapely.get_coordinates(shapes)) > (360, 90.001)).any():
+        raise InputError(
+            f"{name} should be in longitude and latitude, but spans {frame.total_bounds.round(2)}. "
+            "Put longitude first or, if these are metres, save it with its CRS, as a GeoPackage."
+        )
+    shapes = unwrap(shapes) if frame.crs.is_geographic else _repair(shapes)
+    frame = frame.assign(**{frame.geometry.name: gpd.array.from_shapely(shapes, frame.crs)})
     frame = frame[~frame.geometry.is_empty]
     if frame.empty:
         raise InputError(f"{name} holds no polygons. Draw the area as a polygon, or buffer points and lines.")
@@ -68,7 +67,7 @@ def lonlat(frame: gpd.GeoDataFrame) -> NDArray:
     shapes = frame.geometry
     if frame.crs.is_projected:
         shapes = shapes.segmentize(1000 / frame.crs.axis_info[0].unit_conversion_factor)
-    return _repair(_unwrap(shapes.to_crs(LONLAT).to_numpy()))
+    return unwrap(shapes.to_crs(LONLAT).to_numpy())
 
 
 def project(shapes: NDArray, crs: Any) -> NDArray:
@@ -120,16 +119,16 @@ def _near(frame: gpd.GeoDataFrame, like: xr.Dataset | xr.DataArray) -> NDArray:
     return project(shapely.intersection(turns[shapely.intersects(turns, window)], window), like.rio.crs)
 
 
-def _unwrap(shapes: NDArray) -> NDArray:
-    """Read an edge from longitude 179 to -179 as the short way round."""
-    shapes = shapes.copy()
+def unwrap(shapes: Any) -> NDArray:
+    """Valid polygons, in which an edge from longitude 179 to -179 goes the short way round."""
+    shapes = np.array(shapes)
     west, _, east, _ = shapely.bounds(shapes).T
     for index in np.flatnonzero(east - west > 180):
         rings = shapely.get_rings(shapely.get_parts(shapes[index]))
         jumps = [np.abs(np.diff(shapely.get_coordinates(ring)[:, 0])) for ring in rings]
         if any(((jump > 270) & (jump < 360)).any() for jump in jumps):
             shapes[index] = shapely.transform(shapes[index], lambda p: p + (p[:, :1] < 0) * (360, 0))
-    return shapes
+    return _repair(shapes)
 
 
 def _repair(shapes: NDArray) -> NDArray:
