@@ -10,13 +10,21 @@ A head is built from ``bands``, the encoder's ``width`` and ``grid``, and option
 - ``sampled(features, whole, at)``: from those, the logits ``(tile, pixel, member)``.
 """
 
+from functools import partial
 from typing import Any
 
 from torch import nn
 
+from shrug_cube.training.decoder import PaperHead
+from shrug_cube.training.dropout import LightDropout
 from shrug_cube.training.light_head import LightHead
 
-HEADS: dict[str, Any] = {"light": LightHead}
+HEADS: dict[str, Any] = {
+    "light": LightHead,
+    "light-dropout": LightDropout,
+    "paper": PaperHead,
+    "paper-dropout": partial(PaperHead, members=1),
+}
 
 
 def build_head(config: dict[str, Any]) -> nn.Module:
