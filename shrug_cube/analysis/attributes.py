@@ -90,10 +90,10 @@ def join_attributes(
 ) -> pd.DataFrame:
     """``table`` with the attributes of the polygon or pixel under each row's centre.
 
-    ``source`` is BasinATLAS (its geodatabase, shapefile folder or level 12 shapefile), which gives the paper's
-    20 attributes in true units, or any other polygon layer or raster, which gives all of its fields or bands.
-    ``columns`` picks others, and ``"areas.gpkg|layername=soils"`` picks a layer. Every row stays, with missing
-    values where nothing lies under it. A name that the table already has gets the file's name in front.
+    BasinATLAS (its geodatabase, shapefile folder or level 12 shapefile) gives the paper's 20 attributes in
+    true units. Any other polygon layer or raster gives all of its fields or bands. ``columns`` picks others,
+    and ``"areas.gpkg|layername=soils"`` picks a layer. Every row stays, with missing values where nothing
+    lies under it. A name that the table already has gets the file's name in front.
     """
     text, _, layer = str(source).partition("|layername=")
     path = Path(text).expanduser()

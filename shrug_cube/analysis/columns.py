@@ -34,7 +34,7 @@ def column(table: pd.DataFrame, name: str) -> str:
 
 def _tidy(cells: pd.Series) -> pd.Series:
     """Text without padding, digit-group spaces or typographic signs. Missing cells become NA."""
-    text = cells.astype("string").str.lower().str.replace("\N{MINUS SIGN}", "-")
+    text = cells.astype("string").str.normalize("NFKC").str.lower().str.replace("\N{MINUS SIGN}", "-")
     text = text.str.strip().str.replace(r"(?<=\d)[\s'\u2019](?=\d{3}\b)|^'", "", regex=True)
     return text.mask(text.isin(MISSING))
 
@@ -116,7 +116,7 @@ def places(table: pd.DataFrame) -> tuple[NDArray[np.float64], NDArray[np.float64
         lon, lat = (numbers(table, name) for name in names)
     else:
         raise InputError(
-            "The table does not say where its rows are. Give it a geometry with a CRS, or lon and lat columns."
+            "The table does not say where its rows are. Give it a geometry and CRS, or lon and lat columns."
         )
     if (np.abs(lat) > 90).any() or (np.abs(lon) > 360).any():
         raise InputError(

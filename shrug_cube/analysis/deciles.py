@@ -17,8 +17,9 @@ def classes_of(table: pd.DataFrame, name: str) -> pd.Series | None:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return cells
     if not holds_numbers(cells):
-        words = cells.astype("string").str.strip()
-        return words.mask(words.str.lower().isin(MISSING)).astype("category")
+        words = cells.astype("string").str.normalize("NFKC").str.strip()
+        same = words.str.casefold().str.rstrip(".")
+        return words.groupby(same.mask(same.isin(MISSING))).transform("first").astype("category")
     if str(name)[3:7].lower() == "_cl_":
         return pd.Series(attribute_numbers(table, name)).astype("Int64").astype("category")
     return None

@@ -37,11 +37,13 @@ _NOT_GROUND = re.compile(
     r"|(input|embedding|normalized)_distance.*|cluster_.*|cl_count_emb",
     re.IGNORECASE,
 )
+_TILE_TABLE = re.compile(rf"{_NOT_GROUND.pattern}|top|left|height|width|.*_(ha|px)", re.IGNORECASE)
 
 
 def attribute_columns(table: pd.DataFrame) -> list[str]:
     """The columns that may describe the ground."""
-    return [name for name in table.columns if not _NOT_GROUND.fullmatch(str(name))]
+    ours = _TILE_TABLE if {"top", "left", "row", "col"} <= set(table.columns) else _NOT_GROUND
+    return [name for name in table.columns if not ours.fullmatch(str(name))]
 
 
 def default_targets(table: pd.DataFrame) -> list[str]:

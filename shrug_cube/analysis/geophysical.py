@@ -43,7 +43,7 @@ def geophysical_signals(
     """``table`` with signals for a selector, from the attributes and places that both tables have.
 
     - ``<attribute>_rank``: the share of the reference with a lower value, counting ties as half.
-    - ``geophysical_ood``: the ranks' mean distance from the median, from 0 (typical) to 1 (outside every range).
+    - ``geophysical_ood``: the ranks' mean distance from the median, from 0 (typical) to 1 (extreme).
     - ``reference_density``: reference places per 10,000 km² around the row.
     """
     if attributes is None:

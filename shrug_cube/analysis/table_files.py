@@ -29,10 +29,12 @@ def _separator(text: str) -> str:
 
 
 def _read_text(path: Path) -> pd.DataFrame:
-    """Every cell as text. Titles above the header, empty rows and unnamed columns are left out."""
+    """Every cell as text. Titles, a closing total, empty rows and unnamed columns are left out."""
     text = path.read_text(encoding="utf-8-sig")
     reader = csv.reader(io.StringIO(text), delimiter=_separator(text), skipinitialspace=True, strict=True)
     rows = [(reader.line_num, row) for row in reader if _filled(row) and not row[0].startswith("#")]
+    if rows and rows[-1][1][0].strip(" :").lower() in ("total", "totals", "grand total", "sum"):
+        rows.pop()
     if len(rows) < 2:
         raise InputError(f"{path} needs a header and at least one row.")
     widest = max(_filled(row) for _, row in rows)

@@ -35,7 +35,7 @@ def _panels(count: int, columns: int, width: float, height: float) -> tuple[Figu
 
 
 def decile_figure(table: pd.DataFrame, attributes: Sequence[str], targets: Sequence[str]) -> Figure:
-    """A panel per attribute and a point per decile: one target against the other, or against the attribute."""
+    """A panel per attribute, a point per decile: one target against the other, or else the attribute."""
     figure, panels = _panels(len(attributes), 3, 4.4, 3.5)
     for axes, name in zip(panels, attributes, strict=True):
         means = deciles(table, name, targets)

@@ -1,14 +1,13 @@
 """Class colours, shared by plots, the report and COG colour tables.
 
-They are drawn from the Okabe-Ito and ColorBrewer sets, and the classes of a layer stay apart under the common
-kinds of colour blindness.
+The classes of a layer stay apart under the three kinds of colour blindness.
 """
 
 from shrug_cube.core.layers import Change, Decision, Mask, Quality, Severity
 
 _UNSEEN = "#8c8c8c"
 _NOTHING = "#f7f7f2"
-_EVENT = "#d55e00"
+_EVENT = "#f97d1c"
 _WITHHELD = "#3b1f6b"
 
 COLOURS: dict[str, dict[int, str]] = {
@@ -50,7 +49,7 @@ COLOURS: dict[str, dict[int, str]] = {
 COLOURS["latest"] = COLOURS["mask"]
 
 RAMPS = {
-    "probability": (_NOTHING, "#fec44f", _EVENT, "#662506"),
+    "probability": (_NOTHING, "#fed976", _EVENT, "#a31515"),
     "doubt": (_NOTHING, "#7fcdbb", "#1d91c0", "#08407d"),
 }
 """Colours from low to high. Each darkens steadily, so it reads in grey too."""

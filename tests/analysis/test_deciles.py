@@ -44,12 +44,12 @@ def test_missing_values_and_the_atlas_markers_are_left_out():
 
 
 def test_classes_get_a_group_each():
-    table = pd.DataFrame({"cover": ["wood", "crop ", "wood", "n/a"], "f1": [0.2, 0.9, 0.4, 0]})
+    table = pd.DataFrame({"cover": ["wood", "crop ", "Wood.", "n/a"], "f1": [0.2, 0.9, 0.4, 0]})
     assert sc.deciles(table, "cover", "f1")["f1"].to_dict() == pytest.approx({"crop": 0.9, "wood": 0.3})
 
 
 def test_a_wrong_name_is_answered_with_near_ones():
-    with pytest.raises(sc.InputError, match="no column 'elevaton'. Choose from: elevation"):
+    with pytest.raises(sc.InputError, match=r"no column 'elevaton'. Choose from: elevation"):
         sc.deciles(pd.DataFrame({"elevation": [1], "f1": [1]}), "elevaton")
 
 
@@ -84,7 +84,7 @@ def test_unclear_numbers_are_refused(cells, message):
     [
         "height,f1\n1200,0.5\n30,0.25\n",
         "\ufeffheight;f1\r\n1.200;0,5\r\n30;0,25\r\n",
-        'Scores,\n\nHeight , F1\n"1,200",0.5\n,\n30,0.25\n',
+        'Scores,\n\nHeight , F1\n"1,200",0.5\n,\n30,0.25\nTotal,0.75',
         "sep=\t\nheight\tf1\t\n1200\t0,5\t\n30\t0,25\t\n",
     ],
 )

@@ -15,6 +15,7 @@ from shrug_cube.operators.chunks import ground_of, need
 from shrug_cube.operators.composite import composite
 from shrug_cube.operators.ground import Ground
 from shrug_cube.operators.tables import lazy_tiles
+from shrug_cube.outputs.ordering import ChunkByChunk
 from shrug_cube.outputs.previews import Preview, lazy_previews, middle
 from shrug_cube.outputs.report import page, provenance
 from shrug_cube.outputs.report.packing import BYTES_PER_PIXEL, legends, pack_scene
@@ -43,7 +44,8 @@ class _Subject:
 def report(result: xr.Dataset, path: str | PathLike[str] = "report.html") -> Path:
     """Write the dashboard: one file of at most 10 MB that opens offline. Returns its path."""
     target = page.destination(path)
-    return page.write(lazy_page(result).compute(), target)
+    with ChunkByChunk():
+        return page.write(lazy_page(result).compute(), target)
 
 
 def lazy_page(result: xr.Dataset) -> Delayed:

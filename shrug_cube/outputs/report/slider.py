@@ -31,7 +31,7 @@ class Slider:
 
 
 def slider_for(table: pd.DataFrame, attrs: Mapping[str, Any]) -> Slider:
-    """A slider over this tile table. It has one position if the table cannot say what another would change."""
+    """A slider over this tile table. It has one position if the table lacks what others need."""
     accepted = (
         (table["decision"] == "accept").to_numpy() if "decision" in table else np.zeros(len(table), bool)
     )

@@ -14,20 +14,20 @@ REASONS = {
 }
 
 SIGNALS = {
-    "event_fraction": "Share mapped as event",
-    "probability_event": "Probability of that event",
-    "entropy_event": "Entropy over the event",
-    "variance_event": "Variance over the event",
-    "mutual_information_event": "Mutual information",
-    "input_ood": "Strangeness of spectra",
-    "embedding_ood": "Strangeness of scene",
-    "input_distance": "Spectral distance",
-    "embedding_distance": "Embedding distance",
-    "input_ncdd": "Spectral NCDD",
-    "embedding_ncdd": "Embedding NCDD",
-    "cloud_fraction": "Share under cloud",
+    "event_fraction": ("Share mapped as event", "neither"),
+    "probability_event": ("Probability of that event", "lower"),
+    "entropy_event": ("Entropy over the event", "higher"),
+    "variance_event": ("Variance over the event", "higher"),
+    "mutual_information_event": ("Mutual information", "higher"),
+    "input_ood": ("Strangeness of spectra", "higher"),
+    "embedding_ood": ("Strangeness of scene", "higher"),
+    "input_distance": ("Spectral distance", "higher"),
+    "embedding_distance": ("Embedding distance", "higher"),
+    "input_ncdd": ("Spectral NCDD", "lower"),
+    "embedding_ncdd": ("Embedding NCDD", "lower"),
+    "cloud_fraction": ("Share under cloud", "higher"),
 }
-"""The signals that a tile's panel shows, of the many in the tile table."""
+"""The signals that a tile's panel shows, and which way each is worse."""
 
 
 def amount(value: float, unit: str) -> str:

@@ -12,6 +12,7 @@ async function pixelsOf(address) {
 class SceneMap {
   constructor(host, onTap) {
     this.host = host;
+    this.loading = 0;
     const wheel = new Bokeh.WheelZoomTool({ maintain_focus: false, speed: 1 / 400 });
     const plot = Bokeh.Plotting.figure({
       name: "map", sizing_mode: "stretch_both", min_border: 0, outline_line_color: null, background_fill_color: "#171c22",
@@ -58,7 +59,9 @@ class SceneMap {
     const [renderer, { images, step }] = [this.images[slot], this.scene];
     const address = images[name];
     renderer.tags = [address ?? ""];
+    this.host.ariaBusy = ++this.loading > 0;
     const drawn = address ? [await pixelsOf(address)] : [];
+    this.host.ariaBusy = --this.loading > 0;
     if (renderer.tags[0] !== (address ?? "")) return; // Another was asked for meanwhile.
     renderer.data_source.data = {
       image: drawn,
@@ -67,7 +70,9 @@ class SceneMap {
     };
   }
 
+  /** The picture dims under an overlay, since orange and green differ only in lightness to some eyes. */
   setOpacity(alpha) {
+    this.images.picture.glyph.global_alpha = 1 - 0.35 * alpha;
     this.images.overlay.glyph.global_alpha = alpha;
   }
 

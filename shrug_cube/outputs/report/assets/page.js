@@ -55,9 +55,14 @@ function showThreshold() {
   choose(state.tile);
 }
 
+function showOpacity() {
+  map.setOpacity(state.layer === "none" ? 0 : $("opacity").value / 100);
+}
+
 function showLayer(name) {
   state.layer = name;
   showOutlines();
+  showOpacity();
   return map.setImage("overlay", name);
 }
 
@@ -122,12 +127,10 @@ $("risk-reset").onclick = () => {
   showThreshold();
 };
 $("outlines").onchange = showOutlines;
-$("opacity").oninput = () => map.setOpacity($("opacity").value / 100);
+$("opacity").oninput = showOpacity;
 $("zoom-in").onclick = () => map.zoom(2);
 $("zoom-out").onclick = () => map.zoom(0.5);
 $("zoom-fit").onclick = () => map.fit();
 
-Bokeh.set_log_level("warn");
-$("opacity").oninput();
 await map.shown;
 await showSheet();
