@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recipes.imagery import WORK, Scene
 from shrug_cube.core.layers import LAYERS, Decision, Quality
-from shrug_cube.core.signals import OOD_SIGNALS, pixel_signals, tile_f1
+from shrug_cube.core.signals import OOD_SIGNALS, confusion, pixel_signals, tile_f1
 from shrug_cube.core.tiling import cores
 from shrug_cube.core.uncertainty import MEASURES
 from shrug_cube.model.model import Model
@@ -36,6 +36,10 @@ class Run:
         files = {fold: f"without-{fold}" for fold in set(self.folds.values())} | {None: "all"}
         return {fold: Model.load(WORK / self.name / f"{stem}.shrug") for fold, stem in files.items()}
 
+    def tiles(self) -> pd.DataFrame:
+        """The out-of-fold tiles that the selector learnt from."""
+        return pd.read_parquet(WORK / self.name / "tiles.parquet")
+
     def unseen(self, scene: Scene) -> Model:
         return self.models[self.folds.get(scene.place)]
 
@@ -50,14 +54,10 @@ def tile_table(scene: Scene, layers: dict[str, NDArray]) -> pd.DataFrame:
     rows = []
     for row, col, *core in cores(*scene.shape):
         p, label = layers["probability"][*core], scene.label[*core]
-        known = (label != UNLABELLED) & ~np.isnan(p)
-        if known.any():
-            _, misses, false_alarms, hits = np.bincount(2 * (p[known] >= 0.5) + label[known], minlength=4)
+        if (counts := confusion(p, label))["valid"]:
             rows.append(
-                {"scene": scene.name, "place": scene.place, "pixels": known.sum()}
-                | {"hits": hits, "false_alarms": false_alarms, "misses": misses}
-                | {"f1": tile_f1(hits, false_alarms, misses, known.sum())}
-                | {"unlabelled": ((label == UNLABELLED) & ~np.isnan(p)).sum() / (~np.isnan(p)).sum()}
+                {"scene": scene.name, "place": scene.place, **counts, "f1": tile_f1(**counts)}
+                | {"unlabelled": 1 - counts["valid"] / np.count_nonzero(~np.isnan(p))}
                 | {name: layers[name][row, col] for name in (*OOD_SIGNALS, "risk", "decision", "reason")}
                 | pixel_signals({name: layers[name][*core] for name in MEASURES})
             )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from scipy import ndimage
 
 from recipes import ground, imagery
 from recipes.build import build
@@ -32,20 +33,31 @@ def unburned() -> list[Scene]:
 
 def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
     example = ground.with_clouds(replace(example, familiar=scene.familiar), rng)
+    if rng.random() < 0.2:
+        return example
     image, label, shape = ground.surface(example, scene), example.label, example.label.shape
     land = (image[4] > 0.05) & (image[3] > 0.08) & (image[0] < 0.16) & (label == 0)
+    if scene.familiar and rng.random() < 0.5:
+        image = ground.other_water(image, (image[4] < 0.04) & (image[3] < 0.12), rng)
     if land.mean() > 0.1:
         image = ground.other_land(image, land, rng)
         if scene.familiar and rng.random() < 0.55:
             cover = rng.choice(
-                [rng.uniform(0.005, 0.08), rng.uniform(0.05, 0.6), rng.uniform(0.5, 1)], p=[0.25, 0.55, 0.2]
+                [rng.uniform(0.005, 0.08), rng.uniform(0.05, 0.6), rng.uniform(0.5, 1)], p=[0.3, 0.55, 0.15]
             )
             field = fractal(shape, rng, rng.uniform(1.6, 2.2), rng.uniform(60, 300))
             if rng.random() < 0.15:  # Roads and field edges stop fires.
                 field = field + 3 * parcels(shape, rng, rng.uniform(20, 70))
             extent = patches(field, cover, rng.uniform(0.03, 0.25)) * land
-            severity = rng.uniform(0.35, 0.6) if rng.random() < 0.15 else rng.uniform(0.65, 1.1)
+            # On dry ground a light burn looks like much else; on green ground it still shows.
+            green = np.nanmedian((image[3] - image[5])[::8, ::8]) > 0.1
+            severity = rng.uniform(0.4, 0.65) if green and rng.random() < 0.2 else rng.uniform(0.7, 1.1)
             image, label = burn(image, extent, severity, rng), np.where(extent >= 0.5, np.uint8(1), label)
+        elif rng.random() < 0.3:  # The same ground, wet or under a low sun: darkness alone is no scar.
+            image = image * np.float32(rng.uniform(0.6, 0.9))
+    # Optics and resampling soften real scars, and a simulated one must not be known by its sharpness.
+    softness = rng.choice([0, 0.6, 1.0, 1.6], p=[0.3, 0.35, 0.25, 0.1])
+    image = ndimage.gaussian_filter(image, (0, softness, softness), truncate=2.5)
     return ground.light_and_air(replace(example, image=image, label=label), rng)
 
 

@@ -9,24 +9,12 @@ from scipy import ndimage
 from recipes import ground, imagery
 from recipes.build import build
 from recipes.imagery import BANDS, Scene
-from shrug_cube.simulation.fields import blend, fractal, patches
+from shrug_cube.simulation.fields import fractal, patches
 from shrug_cube.simulation.fire import burn
 from shrug_cube.simulation.shifts import UNLABELLED, Example
 from shrug_cube.training.pipeline import Recipe, assign_folds
 
 FLOODS = ("Bolivia", "India", "Spain", "USA")
-
-# Our own estimates of typical spectra, blue to SWIR2.
-WATERS = np.array(
-    [
-        [0.020, 0.022, 0.012, 0.008, 0.005, 0.004],  # clear
-        [0.035, 0.065, 0.040, 0.025, 0.010, 0.007],  # green
-        [0.075, 0.125, 0.160, 0.110, 0.020, 0.012],  # muddy
-        [0.090, 0.145, 0.195, 0.190, 0.045, 0.025],  # very muddy
-        [0.090, 0.130, 0.060, 0.015, 0.008, 0.006],  # shallow or glacial
-        [0.020, 0.030, 0.028, 0.075, 0.035, 0.018],  # with plants standing in it
-    ]
-)
 
 
 def as_shown(scene: Scene) -> Scene:
@@ -78,14 +66,7 @@ def vary_scene(example: Example, scene: Scene, rng: Generator) -> Example:
             image, patches(fractal(shape, rng, 1.9), rng.uniform(0.1, 0.7)) * land, rng.uniform(0.7, 1.1), rng
         )
     if rng.random() < 0.25:
-        open_water = ndimage.uniform_filter(((label == 1) & (image[4] < 0.06)).astype(np.float32), 3) * (
-            label == 1
-        )
-        image = blend(
-            image,
-            ground.vary(WATERS, rng) * np.exp(0.06 * fractal(shape, rng)),
-            open_water * rng.uniform(0.5, 1),
-        )
+        image = ground.other_water(image, label == 1, rng)
     return ground.light_and_air(replace(example, image=image), rng)
 
 

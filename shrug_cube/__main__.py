@@ -1,6 +1,6 @@
 """``python -m shrug_cube``."""
 
-from shrug_cube.cli import main
+from shrug_cube.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

@@ -85,7 +85,7 @@ class Selector(BaseEstimator):
 
         failed = scores < self.failure_f1
         # A near miss teaches more than a bare pass or fail; calibration then restores the hard line.
-        target = expit((self.failure_f1 - scores) / 0.05) if self.method == "forest" else failed.astype(float)
+        target = expit((self.failure_f1 - scores) / 0.15) if self.method == "forest" else failed.astype(float)
         votes = np.empty(len(values))
         folds = GroupKFold(min(5, len(np.unique(places))), shuffle=True, random_state=self.random_state)
         for train, test in folds.split(values, groups=places):

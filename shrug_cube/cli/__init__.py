@@ -1,6 +1,7 @@
 """The ``shrug-cube`` command. Each subcommand is a module with ``configure(parser)`` and ``run(args)``."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -43,3 +44,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("shrug-cube: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def program() -> int:
+    """``main`` as a process of its own. Imports make many objects and no garbage, so collect rarely."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    return status

@@ -22,10 +22,11 @@ class Rule:
 
 
 RULES = (
-    Rule(Reason.UNFAMILIAR_SPECTRA, "input_excess", 2.0, 6.0),
+    Rule(Reason.UNFAMILIAR_SPECTRA, "input_excess", 3.0, 7.0),
     Rule(Reason.UNFAMILIAR_SPECTRA, "snow_fraction", 0.5),
-    Rule(Reason.UNFAMILIAR_SCENE, "embedding_excess", 2.5, 6.0),
+    Rule(Reason.UNFAMILIAR_SCENE, "embedding_excess", 2.75, 6.0),
     Rule(Reason.TOO_MUCH_CLOUD, "cloud_fraction", 0.5, 0.9),
+    Rule(Reason.TOO_MUCH_CLOUD, "veiled_fraction", 0.4, 0.9),
     Rule(Reason.SHADOW, "shadowed", 0.5),
     Rule(Reason.IMPOSSIBLE_REFLECTANCE, "impossible_fraction", 0.1, 0.3),
     Rule(Reason.OFFSET_SUSPECTED, "offset_evidence", 0.0),
@@ -35,21 +36,24 @@ RULES = (
 _OFFSET = np.float32(0.1)
 
 
-def radiometry_signals(spectra: NDArray, mixture: SpectralMixture) -> dict[str, float]:
-    """Signs that ``(band, pixel)`` is not the reflectance that it is said to be.
-
-    Atmospheric correction leaves water a little below zero, and one band may dip far; several do not.
-    Sentinel-2's +1000, left in, puts a floor of 0.1 under every band. Desert has such a floor too,
-    so it counts only where the darkest pixels sit on it, or where the tile is likelier without it.
-    """
+def physical_signals(spectra: NDArray, bands: Sequence[str], mixture: SpectralMixture) -> dict[str, float]:
+    """Signs that ``(band, pixel)`` is not the reflectance of ground."""
+    # Correction for the air leaves water a little below zero, and one band may dip far; several do not.
     impossible = ((spectra < -0.04).sum(0) >= 2) | ((spectra < -0.25) | (spectra > 2)).any(0)
+    out = {"impossible_fraction": np.count_nonzero(impossible) / len(impossible)}
+    band = dict(zip(bands, spectra, strict=True))
+    if "B02" in band and "B04" in band:
+        # Cloud that no mask flagged, by the haze-optimised transform. Snow is dark in SWIR1.
+        veiled = (band["B02"] - band["B04"] / 2 > 0.085) & (band["B02"] > 0.135) & (band.get("B11", 1) > 0.1)
+        out["veiled_fraction"] = np.count_nonzero(veiled) / len(veiled)
+    # Sentinel-2's +1000, left in, puts a floor of 0.1 under every band. Desert has such a floor too, so
+    # it counts only where the darkest pixels sit on it, or where the tile is likelier without it.
     darkest = np.partition(spectra, 2, axis=1)[:, 2]
-    evidence = -1.0
     if darkest.min() > 0.085:
         few = spectra[:, :128]
         gain = float(np.median(mixture.surprise(few) - mixture.surprise(few - _OFFSET)))
-        evidence = 1.0 if darkest.max() < 0.16 else gain
-    return {"impossible_fraction": float(impossible.mean()), "offset_evidence": evidence}
+        out["offset_evidence"] = 1.0 if darkest.max() < 0.16 else gain
+    return out
 
 
 def resolution_factor(resolution: float | None, trained: Sequence[float] | None) -> float:

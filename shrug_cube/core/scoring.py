@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from shrug_cube.core.decisions import RULES, decide, radiometry_signals
+from shrug_cube.core.decisions import RULES, decide, physical_signals
 from shrug_cube.core.forest import Forest
 from shrug_cube.core.layers import LAYERS, PICTURE, Decision, Mask, Quality, Reason
 from shrug_cube.core.ood import Reference
@@ -33,6 +33,7 @@ class Judge:
 
     reference: Reference
     forest: Forest
+    bands: Sequence[str]
     signals: Sequence[str]  # the forest's columns
     picture: Sequence[int]  # the bands shown as red, green and blue
     unit: float | None = None  # for a model of unscaled values, the value that stands for a reflectance of 1
@@ -48,10 +49,10 @@ class Tile:
     spectra: NDArray
     embedding: NDArray
 
-    def against(self, reference: Reference, reflectance: bool) -> dict[str, float]:
-        """All of the tile's signals."""
+    def against(self, reference: Reference, bands: Sequence[str], unit: float | None) -> dict[str, float]:
+        """All of the tile's signals. Physics says nothing of unscaled values."""
         out = self.signals | reference.scores(self.statistics, self.spectra, self.embedding)
-        return out | radiometry_signals(self.spectra, reference.spectra) if reflectance else out
+        return out | physical_signals(self.spectra, bands, reference.spectra) if unit is None else out
 
 
 def measure(
@@ -135,7 +136,7 @@ def score_block(
             mask = (measures["probability"] >= 0.5).view(np.uint8)
             if window.count < window.valid.size:
                 mask[~window.valid] = Mask.NO_DATA.value
-            put(place, measures | {"mask": mask}, tile.against(judge.reference, judge.unit is None))
+            put(place, measures | {"mask": mask}, tile.against(judge.reference, judge.bands, judge.unit))
             embeddings[place[:2]] = tile.embedding
 
     columns["resolution_factor"][:] = resolution_factor

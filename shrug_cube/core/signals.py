@@ -28,6 +28,13 @@ def tile_f1(hits: float, false_alarms: float, misses: float, valid: float, slack
     return agreed / total if total else 1.0
 
 
+def confusion(probability: NDArray, label: NDArray) -> dict[str, int]:
+    """The arguments of ``tile_f1``, over the pixels that have a probability and a label of 0 or 1."""
+    known = (label <= 1) & ~np.isnan(probability)
+    counts = np.bincount(2 * (probability[known] >= 0.5) + label[known], minlength=4).tolist()
+    return {"hits": counts[3], "false_alarms": counts[2], "misses": counts[1], "valid": sum(counts)}
+
+
 def pixel_signals(layers: Mapping[str, NDArray], slack: float = SLACK) -> dict[str, float]:
     """The signals that follow from one tile's pixel layers. Absent layers give none."""
     out: dict[str, float] = {}

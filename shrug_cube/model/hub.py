@@ -41,8 +41,13 @@ class HubFile:
         raise ModelError(f"The weights folder {folder} holds no {self.filename}. Put {self.url} there.")
 
     def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+        # Looking first spares every later start an HTTP client.
+        if isinstance(
+            cached := try_to_load_from_cache(self.repo, self.filename, revision=self.revision), str
+        ):
+            return Path(cached)
         try:
             return Path(hf_hub_download(self.repo, self.filename, revision=self.revision))
         except Exception as error:  # The hub's client lets its HTTP library's errors through.

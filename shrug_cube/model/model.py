@@ -65,7 +65,7 @@ class Model:
             forest = archive.unflatten(Forest, arrays, "forest")
         except (KeyError, TypeError) as error:
             raise archive.damaged(origin, error) from error
-        self.judge = Judge(reference, forest, spec.signals, spec.picture, spec.unit, spec.slack)
+        self.judge = Judge(reference, forest, spec.bands, spec.signals, spec.picture, spec.unit, spec.slack)
         self.name, self.event, self.bands = spec.name, spec.event, tuple(spec.bands)
         self._folder = weights
         self._runtimes: dict[str, Runtime] = {}

@@ -1,9 +1,11 @@
 """Where a cube's pixels and tiles lie."""
 
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from shrug_cube.core.tiling import CORE
 
@@ -46,18 +48,33 @@ def tile_offsets(result: xr.Dataset) -> tuple[int, int]:
 
 
 def pixel_size(cube: xr.Dataset | xr.DataArray) -> float | None:
-    """The side in metres of a square as large on the ground as the middle pixel. None without a CRS."""
+    """The ``ground_size`` of a cube's pixels. None without a CRS."""
     import rioxarray  # noqa: F401
-    from pyproj import CRS, Geod, Transformer
 
     if cube.rio.crs is None or "x" not in cube.coords or "y" not in cube.coords:
         return None
-    crs = CRS.from_user_input(cube.rio.crs)
-    if crs.geodetic_crs is None or min(cube.sizes["x"], cube.sizes["y"]) < 2:
+    return ground_size(cube.rio.crs.to_wkt(), cube["x"].values, cube["y"].values)
+
+
+def ground_size(crs: str, x: NDArray, y: NDArray) -> float | None:
+    """The side in metres of a square as large on the ground as the middle pixel of a grid."""
+    if (tools := _geodesy(crs)) is None or min(len(x), len(y)) < 2:
         return None
-    x, y = (cube[dim].values.astype(float) for dim in ("x", "y"))
-    across, down = (np.ptp(labels) / (len(labels) - 1) for labels in (x, y))
-    corners = np.median(x) + across * np.array([0, 1, 1, 0]), np.median(y) + down * np.array([0, 0, 1, 1])
-    lon, lat = Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(*corners)
-    size = abs(Geod(ellps="WGS84").polygon_area_perimeter(lon, lat)[0]) ** 0.5
+    to_degrees, earth = tools
+    corners = (
+        (float(labels[0]) + float(labels[-1])) / 2
+        + float(labels[-1] - labels[0]) / (len(labels) - 1) * np.array(steps)
+        for labels, steps in ((x, [0, 1, 1, 0]), (y, [0, 0, 1, 1]))
+    )
+    size = abs(earth.polygon_area_perimeter(*to_degrees.transform(*corners))[0]) ** 0.5
     return size if size > 0 else None
+
+
+@lru_cache
+def _geodesy(text: str) -> tuple[Any, Any] | None:
+    from pyproj import CRS, Geod, Transformer
+
+    crs = CRS.from_user_input(text)
+    if crs.geodetic_crs is None:
+        return None
+    return Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True), Geod(ellps="WGS84")

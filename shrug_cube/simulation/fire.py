@@ -22,7 +22,7 @@ CHAR = np.array(
     ],
     np.float32,
 )
-SCORCH = np.array([0.036, 0.052, 0.072, 0.155, 0.205, 0.155], np.float32)
+SCORCH = np.array([0.034, 0.048, 0.066, 0.140, 0.180, 0.142], np.float32)
 
 
 def burn(ground: NDArray, extent: NDArray, severity: float, rng: Generator) -> NDArray:
@@ -31,7 +31,7 @@ def burn(ground: NDArray, extent: NDArray, severity: float, rng: Generator) -> N
     The ground's own relief and texture show through. Lightly burned vegetation is scorched, not charred.
     """
     shape = extent.shape
-    local = (severity + rng.uniform(0.08, 0.28) * fractal(shape, rng, rng.uniform(1.0, 1.6), 50)).clip(
+    local = (severity + rng.uniform(0.04, 0.28) * fractal(shape, rng, rng.uniform(1.1, 1.9), 50)).clip(
         0.15, 1
     )
     first, second = CHAR[rng.integers(len(CHAR), size=2)] * np.exp(
@@ -44,5 +44,7 @@ def burn(ground: NDArray, extent: NDArray, severity: float, rng: Generator) -> N
     relief = (brightness / np.nanmedian(brightness[::4, ::4])).clip(0.3, 1.7) ** np.float32(
         rng.uniform(0.4, 1)
     )
-    grain = np.exp(rng.uniform(0.03, 0.13) * fractal(shape, rng, 1.0, 25) + np.float32(rng.normal(0, 0.12)))
+    grain = np.exp(
+        rng.uniform(0, 0.12) * fractal(shape, rng, rng.uniform(1, 1.7), 25) + np.float32(rng.normal(0, 0.12))
+    )
     return blend(ground, char * (relief * grain), local * extent)

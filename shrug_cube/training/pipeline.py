@@ -29,7 +29,7 @@ from shrug_cube.training.export import export, weights_of
 from shrug_cube.training.heads import build_head
 from shrug_cube.training.loop import Schedule, train
 from shrug_cube.training.network import Network
-from shrug_cube.training.pool import Features, Pool, fill_pool, standardise
+from shrug_cube.training.pool import Pool, fill_pool, standardise
 from shrug_cube.training.references import fit_reference
 from shrug_cube.training.selection import CLEAN, DIRECTIONS, fit_selection, held_out_tiles
 from shrug_cube.training.torch_runtime import TorchRuntime
@@ -115,6 +115,7 @@ def fit_chips(chips: Sequence[Chip], encoder: Encoder, recipe: Recipe) -> Fit:
         network = Network(encoder.module, build_head(head)).to(device).eval()
         sampler = Sampler(chips, wavelengths, recipe.augment, rng)
         standardise(network, sampler, min(96, recipe.windows))
+        shared = fit_reference(recipe.reference(network), recipe.k, rng) if recipe.reference else None
         pool = fill_pool(
             network,
             sampler,
@@ -124,7 +125,7 @@ def fit_chips(chips: Sequence[Chip], encoder: Encoder, recipe: Recipe) -> Fit:
             recipe.progress,
         )
         parts = _fit_parts(
-            network, pool, fold_of_chip[pool.source[:, 0]], fold_of_chip.max() + 1, recipe, rng
+            network, pool, fold_of_chip[pool.source[:, 0]], fold_of_chip.max() + 1, shared, recipe, rng
         )
         del pool
         graph, graph_weights = export(network, len(recipe.bands))
@@ -166,7 +167,7 @@ def fit_chips(chips: Sequence[Chip], encoder: Encoder, recipe: Recipe) -> Fit:
         for weights, reference in parts
     ]
     tiles = pd.DataFrame(
-        [row | tile.against(parts[row["fold"]][1], recipe.unit is None) for tile, row, _ in held_out]
+        [row | tile.against(parts[row["fold"]][1], recipe.bands, recipe.unit) for tile, row, _ in held_out]
     )
     forest, thresholds, tiles["risk"] = fit_selection(tiles, recipe.failure_f1, recipe.seed)
     good = tiles[tiles["familiar"] & (tiles["f1"] >= recipe.failure_f1)]
@@ -208,7 +209,13 @@ def fit_chips(chips: Sequence[Chip], encoder: Encoder, recipe: Recipe) -> Fit:
 
 
 def _fit_parts(
-    network: Network, pool: Pool, fold_of_row: NDArray, count: int, recipe: Recipe, rng: np.random.Generator
+    network: Network,
+    pool: Pool,
+    fold_of_row: NDArray,
+    count: int,
+    shared: Reference | None,
+    recipe: Recipe,
+    rng: np.random.Generator,
 ) -> list[tuple[Arrays, Reference]]:
     """Weights and a reference without each fold in turn, and last with all. The first fit sets how long to fit."""
     if (share := pool.label.mean()) in (0, 1):
@@ -216,8 +223,6 @@ def _fit_parts(
             f"The labels hold {'only the' if share else 'no'} event. Fitting needs both event and background."
         )
     untrained = {name: tensor.clone() for name, tensor in network.head.state_dict().items()}
-    other: Features | None = recipe.reference(network) if recipe.reference else None
-    shared = None if other is None else fit_reference(other, recipe.k, rng)
     frozen = weights_of(network)
     schedule, parts = recipe.schedule, []
     for fold in range(count + 1):

@@ -12,7 +12,7 @@ from sklearn.mixture import GaussianMixture
 from shrug_cube.core.ood import Clusters, Gaussian, Reference, SpectralMixture, compress
 from shrug_cube.training.pool import Features
 
-_COMPONENTS = 24
+_COMPONENTS = 32
 _PIXELS = 30_000
 _AXES = 64
 
@@ -44,7 +44,7 @@ def fit_mixture(spectra: NDArray, rng: Generator) -> SpectralMixture:
         rng.integers(len(spectra), size=_PIXELS), :, rng.integers(spectra.shape[2], size=_PIXELS)
     ]
     mixture = GaussianMixture(
-        _COMPONENTS, reg_covar=1e-3, max_iter=40, tol=5e-3, random_state=int(rng.integers(2**31))
+        _COMPONENTS, reg_covar=4e-3, max_iter=40, tol=5e-3, random_state=int(rng.integers(2**31))
     )
     mixture.fit(compress(pixels).astype(float))
     whiten = mixture.precisions_cholesky_.transpose(2, 0, 1)

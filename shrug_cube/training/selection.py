@@ -11,9 +11,9 @@ from shrug_cube.core.decisions import decide
 from shrug_cube.core.forest import Forest
 from shrug_cube.core.risk_control import Thresholds
 from shrug_cube.core.scoring import Runtime, Tile, measure
-from shrug_cube.core.signals import tile_f1
+from shrug_cube.core.signals import confusion, tile_f1
 from shrug_cube.core.uncertainty import MEASURES, REGIONS
-from shrug_cube.simulation.shifts import SHIFTS, UNLABELLED
+from shrug_cube.simulation.shifts import SHIFTS
 from shrug_cube.training.examples import Sampler
 
 DIRECTIONS = {
@@ -41,22 +41,13 @@ def held_out_tiles(
         shift = str(sampler.rng.choice(list(SHIFTS))) if sampler.rng.random() < _SHIFTED else CLEAN
         window, example, source = sampler.draw(SHIFTS.get(shift))
         [(measures, tile)] = measure([window], runtime, slack)
-        known = example.label != UNLABELLED
-        _, misses, false_alarms, hits = np.bincount(
-            2 * (measures["probability"][known] >= 0.5) + example.label[known], minlength=4
-        )
-        yield (
-            tile,
-            {
-                "place": sampler.chips[source[0]].place,
-                "shift": shift,
-                "familiar": example.familiar and shift == CLEAN,
-                "hits": hits,
-                "false_alarms": false_alarms,
-                "misses": misses,
-                "f1": 0.0 if example.hidden else tile_f1(hits, false_alarms, misses, known.sum(), slack),
-            },
-        )
+        counts = confusion(measures["probability"], example.label)
+        facts = {
+            "place": sampler.chips[source[0]].place,
+            "shift": shift,
+            "familiar": example.familiar and shift == CLEAN,
+        }
+        yield tile, facts | counts | {"f1": 0.0 if example.hidden else tile_f1(**counts, slack=slack)}
 
 
 def fit_selection(

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+ENVIRONMENTS := $(patsubst tests/environments/%.txt,.venv/environments/%/.done,$(wildcard tests/environments/*.txt))
+
+.PHONY: demo test lint docs bench quality models
+
+demo: .venv/.base
+	$(BIN)/shrug-cube demo --overwrite
+
+test: .venv/.all $(ENVIRONMENTS)
+	$(BIN)/pytest
+
+lint: .venv/.all
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.all
+	$(BIN)/mkdocs build --strict
+
+bench: .venv/.all
+	$(PIP) -r benchmarks/requirements.txt
+	$(BIN)/python -m benchmarks.speed
+
+models: .venv/.all
+	$(BIN)/python -m recipes.burn_scar
+	$(BIN)/python -m recipes.water
+
+quality: .venv/.all
+	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.stress
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+	$(PIP) --upgrade pip
+
+.venv/.base: pyproject.toml | $(BIN)/pip
+	$(PIP) --editable .
+	touch $@
+
+.venv/.all: pyproject.toml | $(BIN)/pip
+	$(PIP) --editable ".[train,test,dev]"
+	touch $@ .venv/.base
+
+# Servers and workers whose pins clash with ours each get an environment of their own.
+.venv/environments/%/.done: tests/environments/%.txt | $(BIN)/pip
+	$(BIN)/python -m venv --clear --without-pip $(@D)
+	$(BIN)/pip --python $(@D)/bin/python install --quiet --disable-pip-version-check --no-compile -r $<
+	touch $@
