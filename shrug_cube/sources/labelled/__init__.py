@@ -1,0 +1,1 @@
+"""Imagery with labels, for fitting and evaluation."""

@@ -1,0 +1,64 @@
+"""The lists beside a data set's files, which give each chip's split and place."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePosixPath
+
+from shrug_cube.analysis.columns import find
+from shrug_cube.analysis.table_files import read_table
+from shrug_cube.errors import LabelError
+from shrug_cube.sources.labelled.layouts import SPLITS
+
+TABLE = "chips.csv"
+_PLACE_COLUMNS = ("place", "region", "scene", "event", "site", "group")
+_SPLIT_LIST = re.compile(r"/splits/(?:.*/)?(?:flood_)?(train|valid|val|test|bolivia)(?:_data)?\.(?:csv|txt)$")
+_ENDING = re.compile(r"(_S[12]Hand|_merged)?(\.(tiff?|png|jpe?g|jp2|bmp|h5))?$", re.IGNORECASE)
+
+
+def _stem(name: str) -> str:
+    """A chip's name without folders or endings. A spreadsheet drops the zeros before a number."""
+    stem = _ENDING.sub("", PurePosixPath(name.strip().replace("\\", "/")).name, count=1).lower()
+    return str(int(stem)) if stem.isdecimal() else stem
+
+
+def listed_splits(root: Path, paths: Iterable[str], images: Sequence[str]) -> dict[str, str]:
+    """The split of each image that a file under ``splits/`` names, as in Sen1Floods11 and HLS Burn Scars."""
+    splits = {}
+    for path in paths:
+        if found := _SPLIT_LIST.search(path):
+            lines = (root / path[1:]).read_text("utf-8-sig", errors="replace").splitlines()
+            splits |= {_stem(line.split(",")[0]): SPLITS.get(found[1], found[1]) for line in lines}
+    return {image: splits[_stem(image)] for image in images if _stem(image) in splits}
+
+
+def tabled(path: Path, images: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The place and the split of each image, where ``chips.csv`` has a column for them.
+
+    Its first column names the chips, by file name or by the number in it.
+    """
+    table = read_table(path)
+    place, split = find(table.iloc[:, 1:], *_PLACE_COLUMNS), find(table, "split")
+    if place is None and split is None:
+        return {}, {}
+    rows: dict[str, tuple[str, ...]] = {}
+    for name, *cells in zip(
+        table.iloc[:, 0], *(table[column] for column in (place, split) if column), strict=True
+    ):
+        row = tuple(" ".join(cell.split()) for cell in cells)
+        if rows.setdefault(_stem(name), row) != row:
+            raise LabelError(
+                f"{path} has two rows for {name} that disagree. Keep one, and name chips uniquely."
+            )
+    found = {}
+    for image in images:
+        names = [_stem(image), *(str(int(number)) for number in re.findall(r"\d+", _stem(image))[-1:])]
+        found[image] = next((rows[name] for name in names if name in rows), ())
+        if not found[image] or not all(found[image]):
+            raise LabelError(
+                f"{path} gives no {' and '.join(filter(None, (place, split)))} for {image[1:]}. Give every chip a "
+                "full row, with its file name in the first column."
+            )
+    return (
+        {image: row[0].casefold() for image, row in found.items() if place},
+        {image: SPLITS.get(row[-1].lower(), row[-1].lower()) for image, row in found.items() if split},
+    )
