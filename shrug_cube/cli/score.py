@@ -17,6 +17,9 @@ from shrug_cube.outputs.products import REPORT
 from shrug_cube.outputs.reopen import open_result
 from shrug_cube.outputs.saving import save
 
+PATIENCE = 15
+"""Seconds to wait for a scheduler to answer."""
+
 _READERS = 8
 """Threads beyond the cores, for a job that waits on a catalogue's servers."""
 
@@ -77,9 +80,10 @@ def run(args: argparse.Namespace) -> None:
 @contextmanager
 def _scheduler(address: str | None, readers: int) -> Iterator[None]:
     if address is None:
-        # Naming the scheduler spares dask from importing distributed to look for a client.
+        threads = dask.config.get("num_workers", CPU_COUNT + readers)
+        # Left unsaid, the first two make dask import distributed to look for a client.
         with dask.config.set(
-            scheduler="threads", num_workers=dask.config.get("num_workers", CPU_COUNT + readers)
+            {"scheduler": "threads", "array.rechunk.method": "tasks", "num_workers": threads}
         ):
             yield
         return
@@ -87,7 +91,7 @@ def _scheduler(address: str | None, readers: int) -> Iterator[None]:
     from distributed import Client
 
     try:
-        client = Client(address, timeout=10)
+        client = Client(address, timeout=PATIENCE)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a dask scheduler at {address} ({error}). Start one with `dask scheduler`, "

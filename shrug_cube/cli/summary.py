@@ -46,12 +46,12 @@ def _saved_tables(folder: Path) -> tuple[pd.DataFrame | None, pd.DataFrame]:
 
 
 def _tables(result: xr.Dataset) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
-    lazy = [None, None]
+    areas = tiles = None
     with suppress(InputError):
-        lazy[0] = lazy_areas(result)
+        areas = lazy_areas(result)
     with suppress(InputError):
-        lazy[1] = lazy_tiles(result[list(result.keys() & {"decision", "reason"})])
-    areas, tiles = compute_here(*lazy)
+        tiles = lazy_tiles(result[list(result.keys() & {"decision", "reason"})])
+    areas, tiles = compute_here(areas, tiles)
     return areas, tiles
 
 

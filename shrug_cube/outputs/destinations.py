@@ -65,7 +65,7 @@ def publish_folder(parts: Collection[Path], path: Path, bin: Path) -> None:
     rank = {manifest.NAME: 0, catalogue.NAME: 2}
     earlier = _earlier(path)
     names = {part.name for part in parts} | set(earlier.entries if earlier else ())
-    for name in sorted(names & set(os.listdir(path)), key=lambda name: -rank.get(name, 1)):
+    for name in sorted(names & {each.name for each in path.iterdir()}, key=lambda name: -rank.get(name, 1)):
         (path / name).rename(bin / name)
     for part in sorted(parts, key=lambda part: rank.get(part.name, 1)):
         part.rename(path / part.name)

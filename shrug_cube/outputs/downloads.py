@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
+from numbers import Number
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +17,12 @@ from rasterio.errors import RasterioError
 from shrug_cube.bands.layout import grid_coords, split, standardise
 from shrug_cube.core.tiling import CORE
 from shrug_cube.errors import OutputError
+from shrug_cube.model.model import Model
+from shrug_cube.model.settings import Settings
+from shrug_cube.openeo import periods
 from shrug_cube.operators.chunks import CHUNK
 from shrug_cube.operators.grid import north_up
+from shrug_cube.operators.scoring import AnyModel
 from shrug_cube.outputs.rasters import KNOWN_LAYERS
 
 NO_GUARANTEE = "These files do not name their model, so no guarantee is stated for them."
@@ -28,7 +35,31 @@ _TILE_WITNESSES = (
 )
 
 
-def open_geotiffs(paths: Sequence[Path]) -> xr.DataArray | xr.Dataset:
+def open_download(
+    source: list[Path] | xr.Dataset | xr.DataArray, origin: object, model: AnyModel | None, max_risk: float
+) -> xr.Dataset:
+    """The result in GeoTIFFs or a cube. Only enough is read to find where tiles start."""
+    if isinstance(source, list):
+        source = _open_geotiffs(source)
+    attrs: dict[str, Any] = {"guarantee": NO_GUARANTEE}
+    if "model_checksum" in source.attrs:
+        attrs = {key: value for key, value in source.attrs.items() if isinstance(value, str | Number)}
+    elif model is not None:
+        attrs = Settings(max_risk=max_risk).attrs(Model.load(model))
+    floats, restore = _layers(source, origin), partial(_restore, attrs=attrs, origin=origin)
+    return periods.before_and_after(floats, restore) if periods.is_pair(floats) else restore(floats)
+
+
+def _restore(floats: xr.Dataset, attrs: dict[str, Any], origin: object) -> xr.Dataset:
+    layers = {}
+    for name, values in floats.items():
+        if layer := KNOWN_LAYERS.get(str(name)):
+            filled = values.variable if layer.dtype == "float32" else values.variable.fillna(int(layer.fill))
+            layers[name] = xr.Variable(values.dims, filled.astype(layer.dtype).data, layer.attrs)
+    return xr.Dataset(layers, floats.coords, attrs | _tile_origin(north_up(floats), origin))
+
+
+def _open_geotiffs(paths: Sequence[Path]) -> xr.Dataset:
     """GeoTIFFs whose band descriptions name layers, one for each date, which is in its name."""
     scenes, dates = [], [_date(path) for path in paths]
     for path in paths:
@@ -52,21 +83,8 @@ def open_geotiffs(paths: Sequence[Path]) -> xr.DataArray | xr.Dataset:
             raise OutputError(
                 f"{path} has another grid or other layers than {paths[0]}. Open each by itself."
             )
-    order = np.argsort(dates)
-    times = pd.DatetimeIndex(dates, name="time")[order]
+    times, order = pd.DatetimeIndex(dates, name="time").sort_values(return_indexer=True)
     return xr.concat([scenes[i] for i in order], times, data_vars="all", coords="minimal", compat="override")
-
-
-def restore(download: xr.Dataset | xr.DataArray, origin: object) -> xr.Dataset:
-    """The layers with their types, flags and tile origin. Only enough is read to find where tiles start."""
-    floats = _layers(download, origin)
-    layers = {}
-    for name, values in floats.items():
-        layer = KNOWN_LAYERS[str(name)]
-        filled = values.variable if layer.dtype == "float32" else values.variable.fillna(int(layer.fill))
-        layers[name] = xr.Variable(values.dims, filled.astype(layer.dtype).data, layer.attrs)
-    origins = _tile_origin(north_up(floats), origin)
-    return xr.Dataset(layers, floats.coords, {"guarantee": NO_GUARANTEE} | origins)
 
 
 def _date(path: Path) -> pd.Timestamp | None:
@@ -79,8 +97,9 @@ def _layers(download: xr.Dataset | xr.DataArray, origin: object) -> xr.Dataset:
     """A variable for each band or variable that is named as a layer."""
     download = standardise(download)
     labels, variables = split(download)
-    layers = {name: values for name, values in zip(labels, variables, strict=True) if name in KNOWN_LAYERS}
-    if not layers.keys() - {"quality"}:
+    wanted = KNOWN_LAYERS.keys() | periods.CARRIED
+    layers = {name: values for name, values in zip(labels, variables, strict=True) if name in wanted}
+    if not layers.keys() - {"quality", *periods.SPECTRA}:
         names = ", ".join(map(str, labels))
         raise OutputError(
             f"{origin} is not a result: it holds {names}, where a result has layers such as mask and risk. "

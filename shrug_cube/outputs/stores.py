@@ -1,5 +1,6 @@
 """A result as one Zarr store or NetCDF file."""
 
+import errno
 import json
 import warnings
 from collections.abc import Hashable
@@ -44,7 +45,7 @@ def write_store(result: xr.Dataset, path: Path, job: str, target: Path) -> None:
         try:
             compute_here(stored.to_netcdf(path, engine="netcdf4", encoding=encoding, compute=False))
         except RuntimeError as error:  # HDF5 does not pass on the system's reason.
-            raise OSError(f"{error}, which a full disk can cause") from error
+            raise OSError(errno.ENOSPC, f"{error}, most likely from a full disk") from error
 
 
 def _placing(result: xr.Dataset, name: Hashable) -> dict[str, str]:

@@ -114,3 +114,13 @@ def test_imagery_and_mixed_folders_are_refused(whole, tmp_path):
     write_geotiff(whole.isel(CROP | {"time": 0}), tmp_path / "openEO_2021-09-01Z.tif")
     with pytest.raises(sc.OutputError, match="another grid"):
         sc.open_result(tmp_path)
+
+
+def test_the_model_restores_the_event_and_guarantee(whole):
+    model = sc.Model.load("burn-scar")
+    opened = sc.open_result(as_delivered(whole), model="burn-scar", max_risk=0.2)
+    assert (opened.attrs["event"], opened.attrs["guarantee"]) == (model.event, model.guarantee(0.2))
+    recorded = as_delivered(whole).assign_attrs(opened.attrs)
+    assert sc.open_result(recorded).attrs == sc.open_result(recorded, model=model).attrs == opened.attrs
+    with pytest.raises(sc.InputError, match="another model"):
+        sc.open_result(recorded, model="water")
