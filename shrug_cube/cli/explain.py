@@ -8,7 +8,6 @@ import pandas as pd
 from shrug_cube.analysis.attributes import join_attributes
 from shrug_cube.analysis.explain import attribute_columns, rank_attributes
 from shrug_cube.analysis.subjects import open_subject
-from shrug_cube.analysis.table_files import read_table
 from shrug_cube.outputs.explanation import write_explanation
 
 
@@ -30,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--target", type=_names, metavar="A,B", help="what to explain (default: F1 or risk, and an OOD score)"
     )
     parser.add_argument("--reference", type=Path, metavar="TABLE", help="the places the model was trained on")
-    parser.add_argument("--model", help="which of an evaluation's models (default: the first)")
+    parser.add_argument("--model", help="which model, if an evaluation has several")
     parser.add_argument(
         "--out", type=Path, default=Path("explained"), metavar="DIR", help="default: explained"
     )
@@ -46,7 +45,7 @@ def _print_ranking(ranking: pd.DataFrame) -> None:
 def run(args: argparse.Namespace) -> None:
     table, reference = open_subject(args.source, args.model)
     if args.reference:
-        reference = read_table(args.reference)
+        reference = open_subject(args.reference, args.model)[0]
     for source in args.attributes:
         known = len(table.columns)
         table = join_attributes(table, source)

@@ -2,11 +2,13 @@
 
 from typing import TYPE_CHECKING
 
+from shrug_cube.outputs.report.evaluations import measures, model_totals
 from shrug_cube.outputs.report.page import TEMPLATES
 from shrug_cube.outputs.report.provenance import in_words
-from shrug_cube.outputs.report.wording import sentence_case
+from shrug_cube.outputs.report.wording import heading
 
 if TYPE_CHECKING:
+    from shrug_cube.analysis.evaluation import Evaluation
     from shrug_cube.model.model import Model
 
 
@@ -22,7 +24,16 @@ def model_html(model: "Model") -> str:
         ("Checksum", model.checksum[:12]),
     ]
     sections = {
-        title: [(sentence_case(name.replace("_", " ")), in_words(value)) for name, value in recorded.items()]
+        title: [(heading(name), in_words(value)) for name, value in recorded.items()]
         for title, recorded in (("Measured quality", manifest.quality), ("Training", manifest.training))
     }
     return TEMPLATES.get_template("model.html").render(name=model.name, rows=rows, sections=sections)
+
+
+def evaluation_html(evaluation: "Evaluation") -> str:
+    """For each model, how often its accepted tiles fail; then all their measures."""
+    headlines = {}
+    for name in evaluation.attrs:
+        _, slider, totals = model_totals(evaluation, name)
+        headlines[name] = totals[slider.start]
+    return TEMPLATES.get_template("evaluation.html").render(headlines=headlines, summary=measures(evaluation))

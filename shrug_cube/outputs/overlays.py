@@ -17,8 +17,8 @@ _UNSEEN = ("unobserved", COLOURS["mask"][Mask.NO_DATA])
 
 TITLES = {
     "change": "Change",
+    "errors": "Errors",
     "mask": "Map",
-    "errors": "Map against labels",
     "label": "Labels",
     "latest": "Latest state",
     "severity": "Severity",

@@ -70,7 +70,7 @@ def test_building_the_page_reads_each_chunk_once_and_only_when_asked():
 
 def test_a_report_holds_only_a_few_chunks_at_a_time(tmp_path):
     cube = mixed((8, 6000), dates=4).chunk(time=1, x=1152)
-    cube = cube.assign(dict.fromkeys(PICTURE, cube["quality"]), input_ood=cube["risk"]).map(as_stored)
+    cube = cube.assign(dict.fromkeys([*PICTURE, "input_ood"], cube["quality"])).map(as_stored)
     held = []
     masks = cube["mask"].data.name
 

@@ -14,6 +14,8 @@ _RECORDED = {
     "max_risk": "Failure rate allowed",
     "risk_threshold": "Risk threshold",
     "guarantee": "Promise",
+    "data": "Data set",
+    "split": "Split",
     "sensor": "Sensor",
     "radiometry": "Radiometry",
     "band_substitutions": "Band substitutions",

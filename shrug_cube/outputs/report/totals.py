@@ -40,22 +40,22 @@ def area_totals(table: pd.DataFrame, slider: Slider, unit: str, event: str) -> l
     """The event's area, and how the ground divides."""
     columns = {str(name).removesuffix(f"_{unit}"): table[name] for name in table if name.endswith(f"_{unit}")}
     if "event" not in columns:
-        heading = {
+        top = {
             "figure": "No map",
             "caption": "in this result",
             "detail": "It has no mask layer.",
             "warning": "",
         }
-        return [heading | {"parts": parts} for parts in tile_parts(table, slider)]
+        return [top | {"parts": parts} for parts in tile_parts(table, slider)]
     sums = {name: float(values.sum()) for name, values in columns.items()}
     words = "ha" if unit == "ha" else "pixels"
     unanswered = {"abstain": sums.get("withheld", 0), "unobserved": sums.get("unobserved", 0)}
     blind = sum(unanswered.values()) / sums["total"] if sums["total"] else 1
-    heading = {"figure": amount(sums["event"], words), "caption": event, "warning": ""}
+    top = {"figure": amount(sums["event"], words), "caption": event, "warning": ""}
     if blind > 1 - 1e-9:
-        heading |= {"figure": "No answer", "warning": "The whole area is withheld or unobserved."}
+        top |= {"figure": "No answer", "warning": "The whole area is withheld or unobserved."}
     elif blind >= _WORTH_A_WARNING:
-        heading["warning"] = f"There may be more: {percent(blind)} of the area has no answer."
+        top["warning"] = f"There may be more: {percent(blind)} of the area has no answer."
     details = []
     if sums.get("event_high"):
         details.append(f"Range {amount(sums['event_low'], '')} to {amount(sums['event_high'], words)}.")
@@ -63,7 +63,7 @@ def area_totals(table: pd.DataFrame, slider: Slider, unit: str, event: str) -> l
         details.append(f"Another {amount(sums['already_there'], words)} were already there.")
     if "accepted" not in columns:
         ground = {"mapped": sums["total"] - sum(unanswered.values())} | unanswered
-        return [heading | {"detail": " ".join(details), "parts": _parts(ground, words)}]
+        return [top | {"detail": " ".join(details), "parts": _parts(ground, words)}]
     out = []
     grounds = slider.accepted(columns["accepted"] + columns["review"])
     events = slider.accepted(columns["event"])
@@ -71,5 +71,5 @@ def area_totals(table: pd.DataFrame, slider: Slider, unit: str, event: str) -> l
         ground = {"accept": accepted, "review": sums["accepted"] + sums["review"] - accepted} | unanswered
         split = f"{amount(sure, words)} accepted, {amount(sums['event'] - sure, words)} to review."
         detail = " ".join([split] * (sums["event"] > 0) + details)
-        out.append(heading | {"detail": detail, "parts": _parts(ground, words)})
+        out.append(top | {"detail": detail, "parts": _parts(ground, words)})
     return out

@@ -29,6 +29,26 @@ SIGNALS = {
 }
 """The signals that a tile's panel shows, and which way each is worse."""
 
+_HEADINGS = {
+    "f1": "F1",
+    "iou": "IoU",
+    "miou": "Mean IoU of event and background",
+    "ece": "Expected calibration error",
+    "ace": "Adaptive calibration error",
+    "aurc": "Area under risk-coverage",
+    "mean_scene_f1": "Mean F1 of scenes",
+    "failure_rate": "Share of tiles that fail",
+    "accepted": "Share of tiles accepted",
+    "accepted_failure_rate": "Share of accepted tiles that fail",
+    "accepted_f1": "F1 in accepted tiles",
+    "withheld": "Share of tiles withheld",
+}
+
+
+def heading(name: str) -> str:
+    """A measure's or record's name, in words."""
+    return _HEADINGS.get(name, sentence_case(name.replace("_", " ")))
+
 
 def amount(value: float, unit: str) -> str:
     """``1,234 ha`` or ``5.6 ha``. A small area is never rounded to nothing."""

@@ -11,7 +11,7 @@ const map = new SceneMap($("map"), (y, x) => {
 });
 
 const queue = new Queue(async (tile) => {
-  await showSceneOf(tile);
+  if (tile.scene !== state.scene.name) await showScene(sceneNamed(tile.scene));
   map.goTo(tile);
   choose(tile);
   $("map").scrollIntoView({ block: "nearest", behavior: "smooth" });
@@ -51,7 +51,7 @@ function showThreshold() {
   showTotals(totals[position]);
   showOutlines();
   queue.set(state.tiles, { [charts ? "model" : "date"]: state.sheet.label });
-  charts?.setThreshold(state.tiles);
+  charts?.setThreshold(state.tiles, totals[position].point);
   choose(state.tile);
 }
 
@@ -87,8 +87,11 @@ async function showScene(scene) {
   await Promise.all([map.setScene(scene, samePlace), showLayer(layer)]);
 }
 
-async function showSceneOf(tile) {
-  if (tile.scene !== state.scene.name) await showScene(state.sheet.scenes.find(({ name }) => name === tile.scene));
+/** An evaluation keeps pictures of only some scenes. The others are drawn as their tiles. */
+function sceneNamed(name) {
+  const reach = (end) => Math.max(1, ...state.tiles.filter((tile) => tile.scene === name).map(end));
+  const bare = () => ({ name, shape: [reach((t) => t.top + t.height), reach((t) => t.left + t.width)], step: 1, images: {} });
+  return state.sheet.scenes.find((scene) => scene.name === name) ?? bare();
 }
 
 /** The tile to open with: the riskiest in which there is an event to look at, or else the riskiest. */
@@ -109,9 +112,9 @@ async function showSheet() {
   $("risk").value = facts.thresholds.includes(moved) ? facts.thresholds.indexOf(moved) : facts.start;
   $("scene").replaceChildren(...sheet.scenes.map(({ label }) => element("option", {}, label)));
   charts?.setSheet(facts.charts);
-  const drawn = showScene(sheet.scenes.find(({ name }) => name === previous?.name) ?? sheet.scenes[0]);
+  const drawn = showScene(sheet.scenes.find(({ name }) => name === previous?.name) ?? sheet.scenes[0] ?? sceneNamed(state.tiles[0]?.scene));
   showThreshold();
-  if (!previous) choose(mostPressing(inScene()));
+  if (previous == null || previous.name !== state.scene.name) choose(mostPressing(inScene()));
   await drawn;
   document.body.dataset.showing = $("sheet").selectedIndex;
 }

@@ -23,6 +23,7 @@ function showTile(tile, ranges) {
     return $("tile").replaceChildren(element("h2", {}, "Tile"), element("p", { class: "quiet" }, "Click a tile on the map or in the queue to see its risk, reasons and signals."));
   }
   const facts = [
+    tile.scene,
     tile.lon != null && `${tile.lat.toFixed(4)}, ${tile.lon.toFixed(4)}`,
     tile.now !== ABSTAIN && tile.now !== NO_DATA && tile.event_ha != null && `${number(tile.event_ha)} ha mapped`,
     tile.f1 != null && `F1 ${tile.f1.toFixed(2)}`,
