@@ -92,7 +92,7 @@ def _nodata(layer: xr.Variable) -> tuple[float, ...]:
 
 
 def _on_common_blocks(
-    layers: Mapping[str, xr.Variable], sizes: Mapping[str, int], whole_cells: bool
+    layers: Mapping[str, xr.Variable], sizes: Mapping[Any, int], whole_cells: bool
 ) -> dict[str, Any]:
     """The layers' arrays, of one shape: all in memory, or all lazy with the same chunks."""
     if all(layer._in_memory for layer in layers.values()):

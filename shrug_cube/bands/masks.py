@@ -93,7 +93,6 @@ def _decoded(codes: np.ndarray) -> Rules:
 
 
 SCHEMES: dict[str, Callable[[np.ndarray], Rules]] = {
-    "QUALITY": _decoded,
     "SCL": _scl,
     "QA_PIXEL": _qa_pixel,
     "HLS_FMASK": _hls_fmask,
@@ -101,6 +100,7 @@ SCHEMES: dict[str, Callable[[np.ndarray], Rules]] = {
     "PIXEL_QA": _pixel_qa,
     "BQA": _bqa,
     "QA60": _qa60,
+    "QUALITY": _decoded,
 }
 """In order of preference, for a cube that holds several."""
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from shrug_cube.bands.conversion import Stored, convert, witnesses
 from shrug_cube.bands.layout import split, standardise
-from shrug_cube.bands.names import BandNames, Naming, identify
+from shrug_cube.bands.names import BandNames, Naming, identify, is_known, is_mask
 from shrug_cube.bands.radiometry import AS_GIVEN, COUNTS, Radiometry, check_arguments, doubt, resolve
 from shrug_cube.bands.schema import BAND_SCHEMA, BAND_WORDS, SCHEMA, STAND_INS
 from shrug_cube.bands.sensors import SENSORS, SENTINEL_2, Sensor, find_sensor
@@ -31,7 +31,7 @@ def match(
 
     Args:
         cube: Bands as variables or along a dimension, in any order, with or without time.
-        bands: A name for each band, in order, with ``"-"`` for those to skip; or a mapping from the cube's
+        bands: A name for each band, in order, with ``"_"`` for those to skip; or a mapping from the cube's
             names to band names.
         sensor: Whose band numbers the names are, such as ``"landsat-8"``. Needed where they could be several.
         scale: With ``offset``: reflectance = value * scale + offset. Needed for counts that declare none.
@@ -49,7 +49,11 @@ def match(
     matched = cube.attrs.get("band_schema") == BAND_SCHEMA and any(label in SCHEMA for label in labels)
     attrs = {k: v for k, v in cube.attrs.items() if matched and isinstance(v, str | int | float | np.number)}
 
-    if matched and (bands is None or attrs.get("band_names") == _text(bands)):
+    if (
+        matched
+        and _still_named(labels, instrument)
+        and (bands is None or attrs.get("band_names") == _text(bands))
+    ):
         naming = identify(labels, None, SENTINEL_2)
         instrument = instrument or SENSORS.get(str(attrs.get("sensor")))
     else:
@@ -122,6 +126,13 @@ def _rematch(
         return to_reflectance(stored, sensor, scale, offset, attrs)
     worry = doubt(same, np.dtype("float32"), sensor, False)
     return convert(stored, dict.fromkeys(stored.bands, same), worry).assign_attrs(attrs)
+
+
+def _still_named(labels: Sequence[Any], sensor: Sensor | None) -> bool:
+    """Whether a matched cube's bands have not been renamed since, as to Landsat's numbers."""
+    names = {label for label in labels if is_known(label) and not is_mask(label)}
+    lacks_red_edge = sensor is not None and "B05" not in sensor.bands.values()
+    return names <= set(SCHEMA) and not (lacks_red_edge and "B05" in names)
 
 
 def _text(bands: BandNames) -> str:

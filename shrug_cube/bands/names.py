@@ -118,8 +118,8 @@ def identify(
         )
     if not found:
         raise BandError(
-            f"None of the {len(labels)} bands has a name that says which it is ({_listed(labels)}). Pass "
-            "bands= (--bands) with a name for each, in order, and - for those to skip: -,B02,B03,B04,..."
+            f"No band has a name that says which it is ({_listed(labels)}). Pass "
+            "bands= (--bands) with a name for each, in order, and _ for those to skip: _,B02,B03,B04,..."
         )
     if not all(names[i] in SCHEMA for i in found.values()):
         masks.pop("QUALITY", None)  # Someone else's layer of that name.
@@ -150,7 +150,7 @@ def _given_names(labels: Sequence[Any], bands: BandNames) -> dict[int, Any]:
         return dict(enumerate(bands))
     raise BandError(
         f"bands= (--bands) has {len(bands)} names, but there are {len(labels)} bands ({_listed(labels)}). "
-        "Give a name for each, in order, and - for those to skip."
+        "Give a name for each, in order, and _ for those to skip."
     )
 
 
@@ -160,7 +160,7 @@ def _stack(count: int, sensor: Sensor) -> dict[str, int]:
             return {band: stack.index(band) for band in SCHEMA if band in stack}
     raise BandError(
         f"The {count} bands have no names, and {sensor.name} has no one usual order for {count} bands. "
-        "Pass bands= (--bands) with a name for each, in order, and - for those to skip."
+        "Pass bands= (--bands) with a name for each, in order, and _ for those to skip."
     )
 
 

@@ -38,14 +38,14 @@ def load(
     Args:
         source: STAC items, or their JSON file; or one or more paths: a raster, NetCDF file or Zarr store, a
             folder or archive of band files, or a Sentinel-2, Landsat or HLS product. Dates stack in time.
-        bands: For files, a name for each band, in order, with ``"-"`` for those to skip; or a mapping from
+        bands: For files, a name for each band, in order, with ``"_"`` for those to skip; or a mapping from
             the file's names to band names. For items, the bands to load.
         sensor: Whose band numbers a file's names are, such as ``"landsat-8"``. Items say so themselves.
         scale: With ``offset``: reflectance = value * scale + offset. They override the source's metadata.
         offset: Needed for Sentinel-2 counts: -0.1 if they hold the +1000 of baseline 04.00, otherwise 0.
         bbox: West, south, east, north, in degrees.
         aoi: Polygons, as a file, GeoDataFrame or geometry. Pixels outside them are no data.
-        resolution: The pixel size to resample to, in the units of the CRS.
+        resolution: The pixel size to resample to, in metres, or in degrees if it is a fraction and the CRS geographic.
         crs: The CRS to resample to.
         date: The date of a file, or a list with a date for each source.
         chunks: The side of a chunk in pixels, or sizes by dimension. By default one date by 1152 x 1152.
@@ -106,9 +106,9 @@ def _is_file(source: Any) -> bool:
 def _existing(source: str | PathLike) -> list[Path]:
     """The path itself or, if there is none of that name, those that match it as a pattern."""
     path = Path(source).expanduser().absolute()
-    if path.exists():
+    if str(source).strip() and path.exists():
         return [path.resolve() if ".." in path.parts else path]
     pattern = glob.escape(str(path)).replace("[*]", "*")
-    if found := sorted(map(Path, glob.glob(pattern))):  # noqa: PTH207
+    if "*" in str(source) and (found := sorted(map(Path, glob.glob(pattern)))):  # noqa: PTH207
         return found
     raise SourceError(f"There is no file or folder {source}. Check the path.")

@@ -183,6 +183,11 @@ class TestMatchedCube:
         self.check(match(raw, scale=1e-4, offset=0))
         self.check(match(raw.round().astype("uint16"), scale=1e-4, offset=0))
 
+    @pytest.mark.parametrize("names", [OLI, ["B02", "B03", "B04", "B05", "B06", "B07"]])
+    def test_renamed_to_landsat_numbers(self, matched, names):
+        renamed = matched.drop_vars("quality").rename(dict(zip(SIX, names, strict=True)))
+        assert_holds(match(renamed, sensor="hls-l30"), reflectance(7)[:6])
+
     def test_a_forgotten_offset_can_be_removed_later(self):
         matched = match(cube(counts() + 1000), scale=1e-4, offset=0)
         assert_holds(match(matched, offset=-0.1), reflectance())

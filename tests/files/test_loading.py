@@ -95,6 +95,13 @@ def test_another_crs_agrees_with_gdal(scene):
     np.testing.assert_array_equal(loaded.B11, expected)
 
 
+def test_a_resolution_in_metres_takes_a_file_in_degrees_to_utm(tmp_path):
+    path = write(tmp_path / "scene.tif", reflectance(), SIX, size=1e-4, west=15, north=40, crs="EPSG:4326")
+    loaded = sc.load(path, resolution=30)
+    assert (loaded.rio.crs, loaded.rio.resolution()) == ("EPSG:32633", (30, -30))
+    assert float(loaded.B04.mean()) == pytest.approx(reflectance()[2].mean(), abs=0.01)
+
+
 def test_south_up_keeps_its_order_and_is_chunked_from_the_north(tmp_path):
     source = cube(reflectance()).rio.write_crs(32633).isel(y=slice(None, None, -1))
     source.to_netcdf(tmp_path / "scene.nc")
@@ -178,6 +185,15 @@ def test_interleaved_bands_are_decoded_once_and_others_only_if_used(tmp_path, mo
     reads.clear()
     sc.load(write(tmp_path / "band.tif", reflectance(8), names, interleave="band"))[list(SIX)].compute()
     assert sorted(reads) == [[1], [2], [3], [4], [5], [6]]
+
+
+def test_compressed_rows_are_decoded_once(tmp_path, monkeypatch):
+    reads, read = [], Reader._read
+    monkeypatch.setattr(Reader, "_read", lambda *arguments: reads.append(1) or read(*arguments))
+    values = reflectance(shape=(4, 2400))
+    loaded = sc.load(write(tmp_path / "wide.tif", values, SIX, compress="lzw"))
+    assert_holds(loaded, values)
+    assert (loaded.chunks["x"], len(reads)) == ((1152, 1152, 96), 1)
 
 
 def test_names_repeat_across_processes_until_a_file_changes(tmp_path):

@@ -20,9 +20,10 @@ _NOT_IMAGERY = {"__MACOSX", "QI_DATA", "AUX_DATA"}
 @contextmanager
 def reading(name: object, *errors: type[Exception]) -> Iterator[None]:
     """Turn a failure to read into one line that names the file."""
+    errors = (OSError, EOFError, *errors)
     try:
         yield
-    except (OSError, EOFError, *errors) as error:
+    except errors as error:
         cause: BaseException = error
         while cause.__cause__:
             cause = cause.__cause__

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from dask.base import tokenize
+from odc.geo import CRS
 from odc.geo.geobox import GeoBox
 
 from shrug_cube.errors import InputError, SourceError
@@ -112,6 +114,15 @@ def _on_one_grid(
     outlines = {grid: shape for grid, shape in outlines.items() if area is None or area.touches(shape)}
     cubes = {}
     if outlines:
+        place = next(iter(outlines)).extent
+        if (
+            crs is None
+            and isinstance(resolution, Real)
+            and resolution >= 1
+            and place.crs
+            and place.crs.geographic
+        ):
+            crs = CRS.utm(place)  # The resolution is in metres, and the file in degrees.
         target = choose(outlines, area, True, resolution, crs)
         placement.check_size(target)
         for image, date, grid in located:

@@ -71,7 +71,9 @@ def check_size(grid: GeoBox) -> None:
 
 def window(grid: GeoBox, target: GeoBox) -> dict[str, slice] | None:
     """The rows and columns of ``grid`` that lie under ``target``, if any."""
-    bounds = tuple((target.extent if target.crs == grid.crs else target.footprint(grid.crs, 1)).boundingbox)
+    bounds = tuple(
+        (target.extent if target.crs == grid.crs else target.footprint(str(grid.crs), 1)).boundingbox
+    )
     cols, rows = np.array([~grid.affine @ bounds[:2], ~grid.affine @ bounds[2:]]).round(2).T
     spans = {
         dim: slice(max(math.floor(edges.min()), 0), min(math.ceil(edges.max()), size))
@@ -109,7 +111,8 @@ def resample(cube: xr.Dataset, source: GeoBox, target: GeoBox) -> xr.Dataset:
     if same(source, target):
         return cube.assign_coords(coords)
     growth = math.sqrt(
-        abs(source.width * source.height * target.affine.determinant) / source.extent.to_crs(target.crs).area
+        abs(source.width * source.height * target.affine.determinant)
+        / source.extent.to_crs(str(target.crs)).area
     )
     # A task holds all the pixels under its chunk, so chunks shrink as pixels grow.
     side = max(CHUNK // math.ceil(growth / 2), 16)

@@ -13,6 +13,7 @@ from odc.geo.geobox import GeoBox
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from shrug_cube.bands.layout import CHUNK
 from shrug_cube.errors import InputError
 from shrug_cube.sources.files.lazy import GAP, Skip, lazy_array, skipping
 from shrug_cube.sources.files.listing import File, reading, stamp
@@ -20,11 +21,15 @@ from shrug_cube.sources.files.listing import File, reading, stamp
 # Chips without a georeference are welcome, and catch_warnings is not safe across threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
 
+_STRIPS = (CHUNK // 4, CHUNK * 10)
+"""How a striped file is read. Square reads would each decode its whole width."""
+
 
 @dataclass(frozen=True)
 class Band:
     """One band of a file. ``name`` is empty where the file gives none; ``index`` counts from 1.
 
+    ``striped``: it is stored in rows wider than a chunk.
     ``masked``: an alpha band or a mask marks the file's gaps. ``version`` changes when the file does.
     """
 
@@ -37,6 +42,7 @@ class Band:
     offset: float
     grid: GeoBox
     interleaved: bool
+    striped: bool
     masked: bool
     version: tuple[tuple[str, int, int], ...]
 
@@ -61,17 +67,25 @@ def read_header(file: File) -> list[Band]:
             stamp(path) for path in sorted({file.path, *map(Path, raster.files)}) if path.is_file()
         )
         interleaved = raster.interleaving == Interleaving.pixel
+        striped = raster.block_shapes[0][1] == raster.width > CHUNK
         masked = MaskFlags.per_dataset in raster.mask_flag_enums[0]
-        columns = zip(
-            raster.indexes,
-            names,
-            raster.dtypes,
-            raster.nodatavals,
-            raster.scales,
-            raster.offsets,
-            strict=True,
-        )
-        return [Band(file, *column, grid, interleaved, masked, version) for column in columns]
+        return [
+            Band(
+                file,
+                i + 1,
+                name,
+                raster.dtypes[i],
+                raster.nodatavals[i],
+                raster.scales[i],
+                raster.offsets[i],
+                grid,
+                interleaved,
+                striped,
+                masked,
+                version,
+            )
+            for i, name in enumerate(names)
+        ]
 
 
 def common_grid(bands: Sequence[Band]) -> GeoBox:
@@ -173,7 +187,8 @@ def lazy_layers(
     layers = {}
     for positions in together.values():
         reader = Reader(tuple(bands[position] for position in positions), grid, skip)
-        stack = lazy_array(reader, (-1, *chunks))
+        stack = lazy_array(reader, (-1, *(_STRIPS if reader.bands[0].striped else chunks)))
+        stack = stack.rechunk((-1, *chunks), method="tasks")
         for i, (position, band) in enumerate(zip(positions, reader.bands, strict=True)):
             attrs = {"scale_factor": band.scale, "add_offset": band.offset, "nodata": band.nodata}
             layers[position] = xr.Variable(("y", "x"), stack[i], attrs)

@@ -105,7 +105,8 @@ def _group(
             singles = sorted(singles, key=lambda band: _natural(str(band.file)))
             singles = [band for band in singles if is_known(band.name) or not spectral]
         for bands in _band_sets(singles):
-            yield describe(f"{_folder(bands[0])} ({bands[0].file.location.name} and others)", bands, metadata)
+            others = f" and {len(bands) - 1} more" if len(bands) > 1 else ""
+            yield describe(f"{bands[0].file}{others}", bands, metadata)
 
 
 def _headers(files: Sequence[File], skip: Skip | None) -> list[list[Band]]:
