@@ -51,7 +51,7 @@ def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
             extent = patches(field, cover, rng.uniform(0.03, 0.25)) * land
             # On dry ground a light burn looks like much else; on green ground it still shows.
             green = np.nanmedian((image[3] - image[5])[::8, ::8]) > 0.1
-            severity = rng.uniform(0.4, 0.65) if green and rng.random() < 0.2 else rng.uniform(0.7, 1.1)
+            severity = rng.uniform(0.4, 0.65) if green and rng.random() < 0.3 else rng.uniform(0.7, 1.1)
             image, label = burn(image, extent, severity, rng), np.where(extent >= 0.5, np.uint8(1), label)
         elif rng.random() < 0.3:  # The same ground, wet or under a low sun: darkness alone is no scar.
             image = image * np.float32(rng.uniform(0.6, 0.9))

@@ -21,6 +21,9 @@ MICRONS = np.array([WAVELENGTHS[band] for band in BANDS])
 SHARE_ALIKE = ("cloud-congo", "coast-brazil", "cropland-denmark", "wetland-thailand")
 """Reference chips whose licence keeps them out of the weights. They are only ever measured on."""
 
+NEVER_FITTED = ("Bolivia_103757", "Bolivia_432776")
+"""Flood chips that ``water`` is not shown, to measure it on a flood that it knows: the first and last by name."""
+
 STRANGE = ("cloud", "thincloud", "snow", "seaice")
 _RADIOMETRY = {
     "DN": (1, 0),
@@ -49,6 +52,10 @@ class Scene:
 
     def read(self, rows: slice, cols: slice) -> tuple[NDArray, NDArray]:
         return self.image[:, rows, cols], self.label[rows, cols]
+
+    def cropped(self, top: int, left: int, size: int) -> "Scene":
+        image, label = self.read(slice(top, top + size), slice(left, left + size))
+        return replace(self, image=image, label=label)
 
     def coarser(self, step: int) -> "Scene":
         height, width = (size // step for size in self.shape)

@@ -36,7 +36,7 @@ def model_labelled(scene: Scene) -> Scene:
 
 
 def labelled() -> list[Scene]:
-    floods = imagery.flood_chips()
+    floods = [scene for scene in imagery.flood_chips() if scene.name not in imagery.NEVER_FITTED]
     extra = [
         model_labelled(s) for s in imagery.reference_chips() if not s.name.startswith(imagery.SHARE_ALIKE)
     ]

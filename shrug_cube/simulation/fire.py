@@ -8,7 +8,7 @@ from shrug_cube.simulation.fields import blend, fractal
 
 # Rounded class means. The first three are of a scar on Madeira (Landsat 8, less the air's share); the
 # next two of scars in Shan State (Sentinel-2, SWIR1 interpolated). The others are our own estimates
-# of soil that shows through char, and of needles that were scorched but not consumed.
+# of black char, and of char that soil shows through.
 CHAR = np.array(
     [
         [0.024, 0.025, 0.031, 0.052, 0.100, 0.118],
@@ -22,7 +22,10 @@ CHAR = np.array(
     ],
     np.float32,
 )
-SCORCH = np.array([0.034, 0.048, 0.066, 0.140, 0.180, 0.142], np.float32)
+# Needles that were scorched but not consumed: a light burn in Chile (Landsat 5), and our own estimate.
+SCORCH = np.array(
+    [[0.023, 0.036, 0.042, 0.100, 0.098, 0.074], [0.034, 0.048, 0.066, 0.140, 0.180, 0.145]], np.float32
+)
 
 
 def burn(ground: NDArray, extent: NDArray, severity: float, rng: Generator) -> NDArray:
@@ -39,7 +42,9 @@ def burn(ground: NDArray, extent: NDArray, severity: float, rng: Generator) -> N
     )
     char = blend(first[:, None, None], second, (0.5 + 0.4 * fractal(shape, rng, 1.3, 40)).clip(0, 1))
     greenness = ((ground[3] - ground[2]) / (np.abs(ground[3] + ground[2]) + 0.01) / 0.6).clip(0, 1)
-    char = blend(char, SCORCH, (rng.uniform(0.5, 2) * (1 - local)).clip(0, 1) * greenness)
+    openness = np.clip((np.nanmedian(ground[4, ::4, ::4]) - 0.09) / 0.08 + rng.normal(0, 0.3), 0, 1)
+    scorch = SCORCH[0] + (SCORCH[1] - SCORCH[0]) * np.float32(openness)
+    char = blend(char, scorch, (rng.uniform(0.5, 2) * (1 - local)).clip(0, 1) * greenness)
     brightness = (ground[3] + ground[4]).clip(0.02)
     relief = (brightness / np.nanmedian(brightness[::4, ::4])).clip(0.3, 1.7) ** np.float32(
         rng.uniform(0.4, 1)
@@ -47,4 +52,8 @@ def burn(ground: NDArray, extent: NDArray, severity: float, rng: Generator) -> N
     grain = np.exp(
         rng.uniform(0, 0.12) * fractal(shape, rng, rng.uniform(1, 1.7), 25) + np.float32(rng.normal(0, 0.12))
     )
-    return blend(ground, char * (relief * grain), local * extent)
+    # Dry grass and litter burn off whole, and with them goes what keeps SWIR2 below SWIR1.
+    stripped = ground.copy()
+    stripped[4] -= (1 - greenness**2) * (ground[4] - 1.05 * ground[5]).clip(0)
+    stripped[3] -= (1 - greenness**2) * (ground[3] - 1.4 * ground[2]).clip(0)
+    return blend(ground, blend(stripped, char * (relief * grain), local), extent)

@@ -30,7 +30,7 @@ def test_a_clear_fire_is_accepted_and_cropping_barely_moves_its_risk(tile):
 
 def test_threshold_and_rules():
     risk = np.array([0.05, 0.2, 0.5, 0.01, 0.01])
-    decision, reason = decide({"input_excess": np.array([0, 0, np.nan, 3, 50])}, risk, 0.1)
+    decision, reason = decide({"input_excess": np.array([0, 0, np.nan, 4, 50])}, risk, 0.1)
     assert decision.tolist() == [1, 2, 3, 2, 3]
     assert reason.tolist() == [0, Reason.UNCERTAIN, Reason.UNCERTAIN, *[Reason.UNFAMILIAR_SPECTRA] * 2]
 

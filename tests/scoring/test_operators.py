@@ -131,6 +131,7 @@ def test_no_seams_show(data, model, path):
 def test_scoring_does_not_import_torch():
     code = (
         "import sys, shrug_cube; from shrug_cube.simulation.landscape import landscape;"
-        "landscape(64)[0].shrug.score('water').compute(); assert not {'torch', 'timm', 'onnx', 'sklearn'} & set(sys.modules)"
+        "landscape(64)[0].shrug.score('water').compute();"
+        "assert not {'torch', 'timm', 'onnx', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
