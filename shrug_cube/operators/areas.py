@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from shrug_cube.core.tallies import AREA_LAYERS, Layers, area_classes, cropped_cores
 from shrug_cube.operators.chunks import Place, chunked, dates_of, each_chunk, ground_of, need
 from shrug_cube.operators.composite import composite
-from shrug_cube.operators.ground import Ground, crs_of
+from shrug_cube.operators.ground import crs_of
 from shrug_cube.operators.zones import Zones, read_zones
 
 ALL_DATES = "all dates"
@@ -37,12 +37,10 @@ def lazy_areas(result: xr.Dataset, zones: Any = None) -> Delayed:
     """``areas``, to compute together with other things that need the same pixels."""
     need(result, "Measuring areas", any_of=("mask", "change"))
     ground = ground_of(result)
-    shared = delayed(ground, pure=True, traverse=False)
-    pixel_areas = delayed(Ground.pixel_areas, pure=True)(shared)
     placed = None if zones is None else delayed(read_zones(zones, result, ground), traverse=False)
     several = result.sizes.get("time", 1) > 1
     parts = [
-        each_chunk(_measure, ground, chunked(each, AREA_LAYERS, ground), pixel_areas, placed)
+        each_chunk(_measure, ground, chunked(each, AREA_LAYERS, ground), placed)
         for each in ([result, composite(result)] if several else [result])
     ]
     labels = periods(result) + [ALL_DATES] * several
@@ -84,10 +82,10 @@ def periods(result: xr.Dataset) -> list[str]:
     return list(dates.strftime("%Y-%m-%d" if dates.normalize().is_unique else "%Y-%m-%d %H:%M:%S"))
 
 
-def _measure(place: Place, layers: Layers, pixel_areas: NDArray, zones: Zones | None) -> pd.DataFrame:
+def _measure(place: Place, layers: Layers, zones: Zones | None) -> pd.DataFrame:
     """One chunk's areas, indexed by date and zone. The whole area is zone -1."""
     sums: dict[tuple[int, int], NDArray] = {}
-    shape = next(iter(layers.values())).shape
+    shape, pixel_areas = next(iter(layers.values())).shape, place.pixel_areas()
     inside = [] if zones is None else list(zones.masks(place, shape))
     for row, col, window in cropped_cores(shape, place.offsets):
         classes = area_classes({name: values[window] for name, values in layers.items()})
@@ -97,7 +95,7 @@ def _measure(place: Place, layers: Layers, pixel_areas: NDArray, zones: Zones | 
                 part, mask = overlap
                 counts[zone.number] = [np.count_nonzero(found[part] & mask) for found in classes.values()]
         for index, count in counts.items():
-            area = np.multiply(count, pixel_areas[place.row + row, place.col + col])
+            area = np.multiply(count, pixel_areas[row, col])
             sums[place.date, index] = sums.get((place.date, index), 0) + area
     return pd.DataFrame(np.array(list(sums.values())), pd.MultiIndex.from_tuples(sums), list(classes))
 

@@ -6,6 +6,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import xarray as xr
+from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from shrug_cube.core import baseline
@@ -14,8 +15,10 @@ from shrug_cube.core.layers import CHANGE_LAYERS, LAYERS
 from shrug_cube.core.looks import is_burn
 from shrug_cube.core.severity import dnbr, severity_layers
 from shrug_cube.core.tallies import Layers
+from shrug_cube.core.tiling import MARGIN
 from shrug_cube.errors import InputError
 from shrug_cube.operators.align import align, check_overlap
+from shrug_cube.operators.blocks import map_blocks
 from shrug_cube.operators.chunks import (
     Place,
     as_layers,
@@ -69,7 +72,7 @@ def compare(
         then = _baseline(before, bands[1] if all(bands) else {}, ground)
         sizes.append(pixel_size(before))
         attrs["before_dates"] = ", ".join(str(day) for _, day in days_in_order(before) if day)
-        kept = ("sensor", "radiometry", "source_items")
+        kept = ("sensor", "radiometry", "source_items", "skip_log")
         attrs |= {f"before_{name}": before.attrs[name] for name in kept if name in before.attrs}
     if exclude is not None:
         excluded, raster = read_exclusion(exclude, after, ground)
@@ -80,7 +83,8 @@ def compare(
     facts = map_chunks(_gather, ground, *looks, excluded, event, dtype="uint16")
     # The coarser grid's pixel is the misregistration to allow for.
     slack = max(ceil((size or 0) / (sizes[0] or np.inf) - 0.2) for size in sizes)
-    arrays = {"change": _classify(facts, max(slack, 1))}
+    blocks = map_blocks(_classify, delayed(min(max(slack, 1), MARGIN // REACH), pure=True), [facts], [0])
+    arrays = {"change": unpack(blocks, {"change": "uint8"})["change"].rechunk(facts.chunks)}
     if then:
         judged = _only(now, *_JUDGED)
         settled = map_chunks(_settle, ground, judged, _only(then, *_JUDGED), arrays["change"])
@@ -132,14 +136,8 @@ def _baseline(before: xr.Dataset, bands: Arrays, ground: Ground) -> Arrays:
     return {name: align(layer, float(fills[name]), own, ground, _WHAT) for name, layer in layers.items()}
 
 
-def _classify(facts: da.Array, slack: int) -> da.Array:
-    depth = {axis: min(REACH * slack, facts.shape[axis]) * (facts.numblocks[axis] > 1) for axis in (1, 2)}
-    meta = np.empty((0, 0, 0), np.uint8)
-    return facts.map_overlap(_classify_date, depth, "none", slack=slack, meta=meta).rechunk(facts.chunks)
-
-
-def _classify_date(facts: NDArray, slack: int) -> NDArray:
-    return classify(facts[0], slack)[None]
+def _classify(slack: int, planes: list[NDArray]) -> Layers:
+    return {"change": classify(planes[0], slack)[MARGIN:-MARGIN, MARGIN:-MARGIN]}
 
 
 def _gather(_: Place, after: Layers, before: Layers, excluded: NDArray | None, event: str) -> NDArray:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import date
+from functools import partial
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -39,6 +40,11 @@ class Place(NamedTuple):
     row: int
     col: int
     offsets: tuple[int, int]
+    ground: Ground
+
+    def pixel_areas(self) -> NDArray:
+        """The area of a pixel in each of the chunk's tiles."""
+        return self.ground.pixel_areas(self.row, self.col)
 
 
 def need(result: Any, purpose: str, *, all_of: Collection[str] = (), any_of: Collection[str] = ()) -> None:
@@ -104,7 +110,7 @@ def map_chunks(work: Callable, ground: Ground, *args: Any, dtype: str = "object"
     groups = [tuple(arg) if isinstance(arg, dict) else None for arg in args]
     flat = [each for arg in args for each in (arg.values() if isinstance(arg, dict) else [arg])]
     meta = np.empty((0, 0, 0), dtype)
-    return da.map_blocks(_run, *flat, work=work, groups=tuple(groups), offsets=ground.offsets, meta=meta)
+    return da.map_blocks(partial(_run, work, tuple(groups), ground), *flat, meta=meta)
 
 
 def each_chunk(work: Callable, ground: Ground, *args: Any) -> list[Delayed]:
@@ -150,12 +156,12 @@ def as_layers(arrays: Mapping[str, da.Array], like: xr.Dataset) -> dict[str, Any
     return out
 
 
-def _run(*flat: Any, work: Callable, groups: tuple, offsets: tuple[int, int], block_id: Any) -> Any:
+def _run(work: Callable, groups: tuple, ground: Ground, *flat: Any, block_id: Any = None) -> Any:
     when, down, across = block_id
-    up, before = offsets
+    up, before = ground.offsets
     top, left = max(down * CHUNK - up, 0), max(across * CHUNK - before, 0)
     cut = (0 if down else up, 0 if across else before)
-    place = Place(when, top, left, down * CHUNK // CORE, across * CHUNK // CORE, cut)
+    place = Place(when, top, left, down * CHUNK // CORE, across * CHUNK // CORE, cut, ground)
     values = (each[0] if isinstance(each, np.ndarray) and each.ndim == 3 else each for each in flat)
     args = [next(values) if names is None else {name: next(values) for name in names} for names in groups]
     return work(place, *args)

@@ -1,6 +1,7 @@
 """Where a result's pixels and tiles lie, and how much ground they cover."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyproj
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 
 from shrug_cube.core.tiling import CORE
 
-CHUNK = 6 * CORE
-_GEOCENTRIC = "+proj=cart +ellps=WGS84"
+_TILES = 6
+CHUNK = _TILES * CORE
 SQUARE_METRES_PER_HECTARE = 1e4
 
 
@@ -41,22 +42,28 @@ class Ground:
         size = self.shape[axis]
         return np.append(np.arange(-self.offsets[axis], size, step).clip(0), size)
 
-    def pixel_areas(self) -> NDArray:
-        """For each tile, the hectares of ellipsoid under its middle pixel; 1 where there is no CRS."""
-        rows, cols = ((edges[:-1] + edges[1:]) / 2 for edges in (self.edges(0), self.edges(1)))
-        col, row = np.meshgrid(cols, rows)
+    def pixel_areas(self, first_row: int, first_col: int) -> NDArray:
+        """For a chunk's tiles, the hectares of ellipsoid under the middle pixel; 1 where there is no CRS."""
+        ys, xs = self.edges(0)[first_row:][: _TILES + 1], self.edges(1)[first_col:][: _TILES + 1]
+        col, row = np.meshgrid((xs[:-1] + xs[1:]) / 2, (ys[:-1] + ys[1:]) / 2)
         if self.crs is None:
             return np.ones(col.shape, np.int64)
-        to_degrees = pyproj.Transformer.from_crs(self.crs, "EPSG:4326", always_xy=True)
+        to_degrees, to_space = _transformers(self.crs.srs)
         across, down = np.array([[-0.5, 0.5, 0, 0], [0, 0, -0.5, 0.5]])[..., None, None]
         lon, lat = to_degrees.transform(*(self.transform * (col + across, row + down)))
-        points = pyproj.Transformer.from_pipeline(_GEOCENTRIC).transform(lon, lat, np.zeros_like(lon))
+        points = to_space.transform(lon, lat, np.zeros_like(lon))
         west, east, north, south = np.stack(points, -1)
         return np.linalg.norm(np.cross(east - west, north - south), axis=-1) / SQUARE_METRES_PER_HECTARE
 
     def place(self, shapes: NDArray) -> NDArray:
         """Shapes in pixels, in the grid's coordinates."""
         return shapely.transform(shapes, lambda x, y: self.transform * (x, y), interleaved=False)
+
+
+@lru_cache
+def _transformers(crs: str) -> tuple[pyproj.Transformer, pyproj.Transformer]:
+    to_degrees = pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
+    return to_degrees, pyproj.Transformer.from_pipeline("+proj=cart +ellps=WGS84")
 
 
 def crs_of(result: xr.Dataset | xr.DataArray) -> pyproj.CRS | None:

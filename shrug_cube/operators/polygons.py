@@ -19,7 +19,6 @@ from shrug_cube.core.tiling import CORE
 from shrug_cube.errors import InputError
 from shrug_cube.operators.chunks import Place, chunked, days_in_order, each_chunk, ground_of, need
 from shrug_cube.operators.composite import composite
-from shrug_cube.operators.ground import Ground
 
 _JOINED = {"area": "sum", "review": "sum", "first_seen": "min", "start": "min"}
 
@@ -54,20 +53,18 @@ def lazy_polygons(result: xr.Dataset, min_area: float = 0) -> Delayed:
         result = composite(result)
     ground = ground_of(result)
     layers = chunked(result, ("change" if "change" in result else "mask", "decision", "first_seen"), ground)
-    shared = delayed(ground, pure=True, traverse=False)
-    pixel_areas = delayed(Ground.pixel_areas, pure=True)(shared)
-    parts = each_chunk(_trace, ground, layers, pixel_areas, min_area)
-    return delayed(_assemble, pure=True)(parts, shared, days_in_order(result)[0][1], min_area)
+    parts = each_chunk(_trace, ground, layers, min_area)
+    return delayed(_assemble, pure=True)(parts, days_in_order(result)[0][1], min_area)
 
 
-def _trace(place: Place, layers: Layers, pixel_areas: NDArray, min_area: float) -> _Traced:
+def _trace(place: Place, layers: Layers, min_area: float) -> _Traced:
     event = event_pixels(layers)
     y, x = np.divmod(np.flatnonzero(event), event.shape[1])
     labels, outlines = _outline(event, place) if len(y) else (np.zeros(event.shape, np.int32), np.empty(0))
     piece, count = labels[y, x] - 1, len(outlines)
 
     up, before = place.offsets
-    area = pixel_areas[place.row + (y + up) // CORE, place.col + (x + before) // CORE]
+    area = place.pixel_areas()[(y + up) // CORE, (x + before) // CORE]
     table = {"area": np.bincount(piece, area, count), "start": np.full(count, np.iinfo(np.int64).max)}
     np.minimum.at(table["start"], piece, ((y + place.top) << 32) + x + place.left)
     if "decision" in layers:
@@ -127,9 +124,9 @@ def _groups(parts: list[_Traced]) -> NDArray:
     return connected_components(graph, directed=False)[1]
 
 
-def _assemble(parts: list[_Traced], ground: Ground, day: date | None, min_area: float) -> gpd.GeoDataFrame:
+def _assemble(parts: list[_Traced], day: date | None, min_area: float) -> gpd.GeoDataFrame:
     pieces = pd.concat([part.pieces for part in parts], ignore_index=True)
-    group = _groups(parts)
+    group, ground = _groups(parts), parts[0].place.ground
     table = pieces.groupby(group).agg({name: how for name, how in _JOINED.items() if name in pieces})
     outlines = np.empty(len(table), object)
     outlines[group] = pieces["geometry"]

@@ -58,7 +58,7 @@ def summarise(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 
 def _describe(place: Place, layers: Layers) -> pd.DataFrame:
-    rows = []
+    rows, pixel_areas, unit = [], place.pixel_areas(), place.ground.unit
     for row, col, window in cropped_cores(next(iter(layers.values())).shape, place.offsets):
         tile = {name: values[window] for name, values in layers.items()}
         record: dict[str, Any] = {"time": place.date, "row": place.row + row, "col": place.col + col}
@@ -71,7 +71,8 @@ def _describe(place: Place, layers: Layers) -> pd.DataFrame:
                 unknown = pixel_signals({name: tile[name][:1, :1] for name in MEASURES if name in tile})
                 record |= dict.fromkeys(unknown, np.nan)
         if "mask" in tile or "change" in tile:
-            record |= {f"{name}_px": np.count_nonzero(found) for name, found in area_classes(tile).items()}
+            for name, found in area_classes(tile).items():
+                record[f"{name}_{unit}"] = np.count_nonzero(found) * pixel_areas[row, col]
         rows.append(record)
     return pd.DataFrame(rows)
 
@@ -88,9 +89,6 @@ def _assemble(parts: list[pd.DataFrame], ground: Ground, dates: pd.Index | None)
     if "reason" in table:
         table["reasons"] = table["reason"].map({bits: reason_words(bits) for bits in set(table["reason"])})
 
-    pixel_area = ground.pixel_areas()[row, col]
-    for name in [name for name in table if name.endswith("_px")]:
-        table[name.removesuffix("px") + ground.unit] = table.pop(name) * pixel_area
     ys, xs = ground.edges(0), ground.edges(1)
     table[list(_WINDOW)] = np.column_stack([ys[row], xs[col], np.diff(ys)[row], np.diff(xs)[col]])
     outlines = ground.place(shapely.box(xs[col], ys[row], xs[col + 1], ys[row + 1]))
