@@ -20,7 +20,9 @@ from shrug_cube.errors import (
 if TYPE_CHECKING:
     from shrug_cube import openeo as openeo
     from shrug_cube.analysis.deciles import deciles as deciles
+    from shrug_cube.analysis.evaluation import Evaluation as Evaluation
     from shrug_cube.analysis.evaluation import evaluate as evaluate
+    from shrug_cube.analysis.evaluation_files import open_evaluation as open_evaluation
     from shrug_cube.analysis.selector import Selector as Selector
     from shrug_cube.model.model import Model as Model
     from shrug_cube.outputs.reopen import open_result as open_result
@@ -32,18 +34,21 @@ __version__ = "0.1.0"
 
 # Imported on first use: an openEO worker has none of their dependencies, and a command starts sooner.
 _HOMES = {
+    "Evaluation": "analysis.evaluation",
     "Model": "model.model",
     "Selector": "analysis.selector",
     "deciles": "analysis.deciles",
     "evaluate": "analysis.evaluation",
     "fit": "training.fitting",
     "load": "sources.loading",
+    "open_evaluation": "analysis.evaluation_files",
     "open_result": "outputs.reopen",
     "search": "sources.stac.search",
 }
 
 __all__ = [
     "BandError",
+    "Evaluation",
     "InputError",
     "LabelError",
     "LimitError",
@@ -59,6 +64,7 @@ __all__ = [
     "evaluate",
     "fit",
     "load",
+    "open_evaluation",
     "open_result",
     "openeo",
     "search",

@@ -1,5 +1,6 @@
 """The scoring function as lazy operators on a cube."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
@@ -17,7 +18,7 @@ from shrug_cube.core.risk_control import MAX_RISK
 from shrug_cube.core.signals import OOD_SIGNALS
 from shrug_cube.core.tiling import CORE, MARGIN, spread, tile_count
 from shrug_cube.core.uncertainty import MEASURES
-from shrug_cube.errors import InputError
+from shrug_cube.errors import InputError, RadiometryError
 from shrug_cube.model.model import Model
 from shrug_cube.model.settings import Settings, choose_layers
 from shrug_cube.operators.blocks import map_blocks
@@ -130,9 +131,17 @@ def embed(cube: AnyCube, model: AnyModel, *, device: str = "cpu", **reading: Any
 
 def _matched(cube: AnyCube, model: Model, reading: Mapping[str, Any]) -> xr.Dataset:
     """The model's bands. A model of unscaled values takes them as they are stored."""
-    if model.manifest.unit is not None and reading.get("scale") is None and "band_schema" not in cube.attrs:
+    if model.manifest.unit is None:
+        return select(match(cube, **reading), model.bands)
+    if reading.get("scale") is None and "band_schema" not in cube.attrs:
         reading = {**reading, "scale": 1, "offset": 0}
-    return select(match(cube, **reading), model.bands)
+    matched = match(cube, **reading)
+    if json.loads(matched.attrs.get("radiometry", "{}")).get("scale", 1) != 1:
+        raise RadiometryError(
+            f"The model {model.name!r} was fitted on values as they are stored, but these were scaled to "
+            "reflectance. Load them with scale=1 and offset=0."
+        )
+    return select(matched, model.bands)
 
 
 def _blocks(cube: xr.Dataset, model: Model, settings: Settings) -> da.Array:
