@@ -62,9 +62,14 @@ def _spatial_ref(cube: xr.Dataset, geographic: bool) -> xr.Variable | None:
     """The CRS, from wherever rioxarray, odc, stackstac or a CF file keeps it."""
     layers = [layer for layer in cube.data_vars.values() if layer.ndim >= 2]
     names = [(layer.encoding | layer.attrs).get("grid_mapping") for layer in layers]
-    mappings = [cube[name].attrs for name in (*names, "spatial_ref", "crs") if name in cube.variables]
+    own = cube.variables.get("spatial_ref")
+    mappings = [
+        cube.variables[name].attrs for name in (*names, "spatial_ref", "crs") if name in cube.variables
+    ]
     for attrs in mappings:
         if wkt := attrs.get("crs_wkt") or attrs.get("spatial_ref"):
+            if own is not None and own.attrs is attrs and not own.ndim and "crs_wkt" in attrs:
+                return own  # Untouched, so that results align with the user's other arrays.
             return xr.Variable((), 0, attrs | {"crs_wkt": wkt, "spatial_ref": wkt})
     codes = [
         cube[name].item() for name in ("epsg", "spatial_ref") if name in cube.coords and not cube[name].ndim

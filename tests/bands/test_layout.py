@@ -69,6 +69,11 @@ def test_cubes_from_rioxarray(data, opener):
     assert_holds(matched, rioxarray.open_rasterio(path).values[1:] / 1e4)
 
 
+def test_the_cubes_own_spatial_ref_is_kept():
+    source = assign_crs(cube(reflectance()), "EPSG:32633")
+    xr.testing.assert_identical(match(source).spatial_ref, source.spatial_ref)
+
+
 def test_a_mask_without_time_serves_every_date():
     source = (
         cube(reflectance())
