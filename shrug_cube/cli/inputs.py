@@ -41,67 +41,61 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def cubes(args: argparse.Namespace, model: Model) -> tuple[xr.Dataset, xr.Dataset | None]:
     """The cube to score, and that of the time before, if any."""
-    _refuse_unused(args)
-    before_file = args.before and Path(args.before).expanduser().exists()
-    if args.before and not before_file:
-        _check_range(args.before)
-    before = _load(args, [args.before], None) if before_file else None
+    before_range = args.before if args.before and _is_range(args.before) else None
+    before_file = None if before_range else args.before
+    _refuse_unused(args, before_file)
+    before = _load(args, model, [before_file], None) if before_file else None
     if not args.sources:
         cube = catalogue.cube(args, args.datetime, model.bands)
-        return cube, catalogue.cube(
-            args, args.before, model.bands
-        ) if args.before and not before_file else before
+        return cube, catalogue.cube(args, before_range, model.bands) if before_range else before
 
-    whole = _load(args, args.sources, args.date)
-    cube = (
-        whole.isel(time=_within(whole, args.datetime, "--datetime"), missing_dims="ignore")
-        if args.datetime
-        else whole
-    )
-    if args.before and not before_file:
-        before = whole.isel(time=_within(whole, args.before, "--before"), missing_dims="ignore")
-        later = cube["time"] > before["time"].max()
+    whole = _load(args, model, args.sources, args.date)
+    cube = _within(whole, args.datetime, "--datetime") if args.datetime else whole
+    if before_range:
+        before = _within(whole, before_range, "--before")
+        later = (cube["time"] > before["time"].max()).values
         if not later.any():
             raise InputError(
-                f"No date to score comes after --before {args.before}. Give an earlier range, or a file."
+                f"No date to score comes after --before {before_range}. Give an earlier range, or a file."
             )
-        cube = cube.isel(time=later.values)
+        cube = cube.isel(time=later)
     return cube, before
 
 
-def _refuse_unused(args: argparse.Namespace) -> None:
-    if not (args.sources or args.bbox or args.aoi):
-        raise InputError(
-            "Name the files to score, or search a catalogue with --bbox or --aoi, and --datetime."
-        )
-    with_files = args.sources or (args.before and Path(args.before).expanduser().exists())
-    unused = _SEARCH_ONLY if args.sources else ("date",) if with_files else _FILES_ONLY
-    for name in unused:
-        if getattr(args, name) is not None:
-            needs = "a search, and files were named" if args.sources else "files, and none was named"
-            raise InputError(f"--{name.replace('_', '-')} applies to {needs}. Leave it out.")
-
-
-def _check_range(before: str) -> None:
+def _is_range(before: str) -> bool:
+    """Whether ``--before`` is a range of dates. A file of that name wins."""
+    if Path(before).expanduser().exists():
+        return False
     try:
         parse_range(before)
     except InputError as error:
         raise InputError(
             f"--before {before} is no file that exists, and no range of dates. {error}"
         ) from error
+    return True
 
 
-def _load(args: argparse.Namespace, sources: Sequence[str], date: str | None) -> xr.Dataset:
+def _refuse_unused(args: argparse.Namespace, before_file: str | None) -> None:
+    if not (args.sources or args.bbox or args.aoi):
+        raise InputError(
+            "Name the files to score, or search a catalogue with --bbox or --aoi, and --datetime."
+        )
+    for name in _SEARCH_ONLY if args.sources else ("date",) if before_file else _FILES_ONLY:
+        if getattr(args, name) is not None:
+            needs = "a search, and files were named" if args.sources else "files, and none was named"
+            raise InputError(f"--{name.replace('_', '-')} applies to {needs}. Leave it out.")
+
+
+def _load(args: argparse.Namespace, model: Model, sources: Sequence[str], date: str | None) -> xr.Dataset:
     shared = ("bands", "sensor", "scale", "offset", "bbox", "aoi", "resolution", "skip_unreadable")
-    return load(
-        sources[0] if len(sources) == 1 else sources,
-        date=date,
-        **{name: getattr(args, name) for name in shared},
-    )
+    options = {name: getattr(args, name) for name in shared}
+    if model.manifest.unit is not None and args.scale is None:
+        options |= {"scale": 1, "offset": 0}  # The model was fitted on values as they are stored.
+    return load(sources[0] if len(sources) == 1 else sources, date=date, **options)
 
 
-def _within(cube: xr.Dataset, text: str, option: str) -> list[int]:
-    """The positions of the cube's dates that lie in a range."""
+def _within(cube: xr.Dataset, text: str, option: str) -> xr.Dataset:
+    """The cube on those of its dates that lie in a range."""
     dates = dates_of(cube)
     if not isinstance(dates, pd.DatetimeIndex):
         raise InputError(
@@ -114,4 +108,4 @@ def _within(cube: xr.Dataset, text: str, option: str) -> list[int]:
             f"{option} {text} picks dates from the files, which run from {dates.min():%Y-%m-%d} to "
             f"{dates.max():%Y-%m-%d}. Give a range that holds one."
         )
-    return inside
+    return cube.isel(time=inside, missing_dims="ignore")

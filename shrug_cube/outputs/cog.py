@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -27,25 +27,8 @@ _TILE, _OVERVIEW_TILE = 384, 288
 _SMALLEST = 512
 
 
-@dataclass(frozen=True)
-class Codec:
-    """A lossless compression, in GDAL's words. Predictor 3 is TIFF's floating-point predictor."""
-
-    compress: str
-    predictor: int = 1
-
-    def __call__(self, tile: NDArray) -> bytes:
-        if self.compress == "deflate":
-            return zlib.compress(tile.data, 1)
-        if self.predictor == 1:
-            return pa.Codec("zstd", 1).compress(tile.data, asbytes=True)
-        planes = (
-            tile.view("u1").reshape(*tile.shape, -1)[:, :, ::-1].transpose(0, 2, 1).reshape(len(tile), -1)
-        )
-        steps = planes.copy()
-        steps[:, 1:] -= planes[:, :-1]
-        # The low bytes are noise: a higher level takes longer to find no more.
-        return pa.Codec("zstd", -1).compress(steps.data, asbytes=True)
+Codec = Literal["deflate", "zstd"]
+"""Each at level 1, with no predictor: the low bytes of floats are noise, so more effort finds little more."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +53,11 @@ def pyramid(height: int, width: int) -> list[tiff.Level]:
 
 def _tiles(pixels: NDArray, size: int, codec: Codec) -> Iterator[tuple[int, int, bytes]]:
     for row, col in np.ndindex(tiff.Level(pixels.shape[0], pixels.shape[1], size).grid):
-        yield row, col, tiff.framed(codec(cut(pixels, row * size, col * size, 0, size)))
+        tile = cut(pixels, row * size, col * size, 0, size).data
+        packed = (
+            zlib.compress(tile, 1) if codec == "deflate" else pa.Codec(codec, 1).compress(tile, asbytes=True)
+        )
+        yield row, col, tiff.framed(packed)
 
 
 def encode(block: NDArray, row: int, col: int, levels: list[tiff.Level], codec: Codec) -> Encoded:
@@ -89,7 +76,7 @@ def tags(
     codec: Codec, name: str, metadata: Mapping[str, Any], colours: Mapping[int, str], **profile: Any
 ) -> tiff.Tags:
     """The tags that GDAL gives a band of this name, metadata, ``#rrggbb`` colours and rasterio profile."""
-    profile |= {"compress": codec.compress, "predictor": codec.predictor, "tiled": True, "sparse_ok": True}
+    profile |= {"compress": codec, "tiled": True, "sparse_ok": True}
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning), MemoryFile() as memory:
         with memory.open(driver="GTiff", width=1, height=1, count=1, endianness="little", **profile) as file:
             file.set_band_description(1, name)

@@ -18,6 +18,7 @@ from shrug_cube.operators.polygons import lazy_polygons
 from shrug_cube.operators.tables import lazy_tiles
 from shrug_cube.outputs import catalogue
 from shrug_cube.outputs.manifest import Manifest
+from shrug_cube.outputs.ordering import ChunkByChunk
 from shrug_cube.outputs.rasters import scene_names
 from shrug_cube.outputs.report import lazy_page
 from shrug_cube.outputs.scenes import SceneWriter
@@ -65,7 +66,8 @@ def write_products(saved: xr.Dataset, folder: Path, target: Path, zones: Any, mi
         writer = SceneWriter(merged, folder / COMPOSITE, target)
         # Optimising would rename the composite's tasks, which the other products share.
         blocks = consuming(writer.blocks, writer.add).to_delayed(optimize_graph=False).ravel().tolist()
-    contents, _ = compute_here(lazy, blocks)
+    with ChunkByChunk():
+        contents, _ = compute_here(lazy, blocks)
     with writing(target):
         for name, content in contents.items():
             plans[name][1](content, folder / name)

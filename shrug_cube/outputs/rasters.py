@@ -38,15 +38,11 @@ class Raster:
         known, bit_flags = KNOWN_LAYERS.get(name), "flag_masks" in attrs
         values = np.ravel(attrs.get("flag_values", attrs.get("flag_masks", []))).tolist()
         classes = dict(zip(values, attrs.get("flag_meanings", "").split(), strict=False))
-        nodata: float | None = None
-        if dtype.kind == "f":
-            # A tile's value is already a run; the predictor would only break it up.
-            nodata, codec = np.nan, Codec("zstd", 1 if known and known.per_tile else 3)
-        else:
-            # Class maps are as quick in deflate, which every program reads.
-            codec = Codec("deflate" if classes else "zstd")
-            if known and known.dtype == dtype and not bit_flags:
-                nodata = int(known.fill)
+        nodata = np.nan if dtype.kind == "f" else None
+        if nodata is None and known and known.dtype == dtype and not bit_flags:
+            nodata = int(known.fill)
+        # Class maps are nearly as quick in deflate, which every program reads.
+        codec: Codec = "deflate" if classes else "zstd"
         return cls(name, str(attrs.get("long_name", name)), dtype, nodata, classes, bit_flags, codec)
 
     @property

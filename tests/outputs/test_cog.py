@@ -11,10 +11,10 @@ from shrug_cube.outputs import cog, tiff
 
 TRANSFORM = from_origin(500_000, 4_400_000, 30, 30)
 KINDS = [
-    ("float32", cog.Codec("zstd", 3)),
-    ("float64", cog.Codec("zstd", 3)),
-    ("int32", cog.Codec("zstd")),
-    ("uint8", cog.Codec("deflate")),
+    ("float32", "zstd"),
+    ("float64", "zstd"),
+    ("int32", "zstd"),
+    ("uint8", "deflate"),
 ]
 
 
@@ -56,7 +56,7 @@ def noise(shape, dtype):
 @example(1153, 1152, KINDS[3])
 @example(1300, 576, KINDS[3])
 @example(30, 9300, KINDS[0])
-@example(4700, 1160, ("uint8", cog.Codec("zstd")))
+@example(4700, 1160, ("uint8", "zstd"))
 def test_gdal_reads_every_bit_and_overview_of_a_valid_cog(tmp_path_factory, height, width, kind):
     path, values = tmp_path_factory.mktemp("cog") / "x.tif", noise((height, width), kind[0])
     write(path, values, kind[1])
