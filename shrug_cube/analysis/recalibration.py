@@ -25,15 +25,16 @@ _TILES_PER_PLACE = 16
 
 def recalibrate(model: Model, data: Any, labels: Any = None, **options: Any) -> Model:
     """A copy of ``model`` whose risk and thresholds fit these scenes. ``options`` are those of ``evaluate``."""
-    if "slack" in options:
-        raise InputError(
-            "A model's signals depend on its slack, so recalibration cannot change it. Fit again."
-        )
     return recalibrated(model, evaluate(model, data, labels, **options))
 
 
 def recalibrated(model: Model, evaluation: Evaluation) -> Model:
     """``recalibrate``, from an evaluation of this model alone."""
+    [attrs] = evaluation.attrs.values()
+    if attrs["slack"] != model.manifest.slack:
+        raise InputError(
+            "A model's signals depend on its slack, so recalibration cannot change it. Fit again."
+        )
     scenes = evaluation.scenes[~evaluation.scenes["fitted_on"]]
     tiles = evaluation.tiles[evaluation.tiles["scene"].isin(scenes["scene"])]
     if len(tiles) < MIN_TILES:
@@ -46,7 +47,6 @@ def recalibrated(model: Model, evaluation: Evaluation) -> Model:
     forest, thresholds = calibrate(model.judge.forest, model.thresholds, tiles)
     places = tiles["place"].nunique()
     training = model.manifest.training
-    [attrs] = evaluation.attrs.values()
     return model.revised(
         forest=forest,
         thresholds=thresholds,

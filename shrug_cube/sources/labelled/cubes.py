@@ -67,7 +67,7 @@ def open_cubes(
     for image in images:
         looks[_ground(image.grid)] += filter(None, image.days)
     scenes = []
-    for image, source, by_date in zip(images, sources, rasters, strict=True):
+    for site, (image, source, by_date) in enumerate(zip(images, sources, rasters, strict=True)):
         ground, grid = _ground(image.grid), image.grid
         blank = da.zeros(ground.shape, chunks=CHUNK)
         like = xr.Dataset({"blank": (("y", "x"), blank)}, grid.drop_vars("time", errors="ignore").coords)
@@ -80,7 +80,9 @@ def open_cubes(
             else:
                 continue
             name = " ".join(filter(None, [image.name, day and f"{day:%Y-%m-%d}"])) or "scene"
-            scenes.append(Scene(name, ground, partial(image.date, index), label))
+            scenes.append(Scene(name, ground, partial(image.date, index), label, site))
+    if isinstance(sources[0], gpd.GeoDataFrame) and not isinstance(labels, list | tuple):
+        polygons.check_overlap(sources[0], scenes)
     undated = isinstance(sources[0], gpd.GeoDataFrame) and sources[0]["since"].isna().all()
     if undated and len(days := max(map(set, looks.values()), key=len)) > 1:
         warnings.warn(

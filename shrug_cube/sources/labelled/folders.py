@@ -13,9 +13,9 @@ import xarray as xr
 from shrug_cube.bands.matching import match
 from shrug_cube.errors import InputError, LabelError, RadiometryError
 from shrug_cube.operators.ground import Ground
-from shrug_cube.sources.chunking import chunk_sizes
 from shrug_cube.sources.files.listing import File
-from shrug_cube.sources.files.opening import Options, open_scene
+from shrug_cube.sources.files.opening import blaming
+from shrug_cube.sources.files.placement import coordinates
 from shrug_cube.sources.files.products import describe
 from shrug_cube.sources.files.rasters import Band, read_header
 from shrug_cube.sources.labelled import layouts, lists
@@ -25,6 +25,7 @@ from shrug_cube.sources.labelled.rasters import (
     ground_of_band,
     labels_on,
     open_raster,
+    pixels,
     read_hdf5,
     unplaced,
 )
@@ -51,13 +52,13 @@ def open_folder(
     labels = [(masks or root) / pair.label[1:] for pair in pairs]
     classes = layout.classes or Classes.of(event_values, map(open_raster, labels))
     scenes = []
-    for pair, label in zip(pairs, labels, strict=True):
+    for site, (pair, label) in enumerate(zip(pairs, labels, strict=True)):
         path = root / pair.image[1:]
         header = None if path.suffix == ".h5" else read_header(File(path))
         ground = ground_of_band(header[0]) if header else unplaced(read_hdf5(label, "mask").shape)
         cube = partial(_cube, path, header, layout, reading)
         name, place = pair.image[1:].rpartition(".")[0], places.get(pair.image, pair.place)
-        scenes.append(Scene(name, ground, cube, partial(_label, label, classes, ground), place))
+        scenes.append(Scene(name, ground, cube, partial(_label, label, classes, ground), site, place))
     about = {
         "data": root.name,
         "layout": layout.name,
@@ -138,6 +139,20 @@ def _cube(
         raise RadiometryError(f"{layout.name} is not reflectance. Use a model that was fitted on it.")
     given = vars(reading.stored() if stored else reading)
     options = vars(layout.reading) | {key: value for key, value in given.items() if value is not None}
-    if header is None:
-        return match(xr.DataArray(read_hdf5(path, "img"), dims=("y", "x", "band")), **options)
-    return open_scene(describe(str(path), header, []), Options(**options, chunks=chunk_sizes(None))).cube({})
+    with blaming(str(path)):
+        if header is None:
+            return match(xr.DataArray(read_hdf5(path, "img"), dims=("y", "x", "band")), **options)
+        scene = describe(str(path), header, [])
+        return match(_stack(scene.bands), **options | {"sensor": options["sensor"] or scene.sensor})
+
+
+def _stack(bands: Sequence[Band]) -> xr.DataArray:
+    """A file as rioxarray would give it. Setting up a lazy cube takes longer than reading a small one."""
+    attrs = {
+        "long_name": [band.name for band in bands],
+        "scales": [band.scale for band in bands],
+        "offsets": [band.offset for band in bands],
+        "nodatavals": [band.nodata for band in bands],
+    }
+    stack = xr.DataArray(pixels(bands), {"band": range(1, len(bands) + 1)}, ("band", "y", "x"), attrs=attrs)
+    return stack.assign_coords(coordinates(bands[0].grid).coords)

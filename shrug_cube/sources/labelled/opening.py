@@ -12,6 +12,9 @@ from shrug_cube.sources.labelled.cubes import open_cubes
 from shrug_cube.sources.labelled.folders import open_folder
 from shrug_cube.sources.labelled.scenes import Labelled, Reading
 
+READING = ("bands", "sensor", "scale", "offset", "split", "area", "date_column", "event_values")
+"""The options that say how to read labelled data."""
+
 
 def open_labelled(
     data: Any,

@@ -7,13 +7,14 @@ import dask.array as da
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 import xarray as xr
 
 from shrug_cube.analysis.columns import MISSING, column, find
 from shrug_cube.errors import InputError, LabelError
 from shrug_cube.sources.dates import parse_date
-from shrug_cube.sources.labelled.scenes import UNLABELLED
-from shrug_cube.sources.vectors import rasterize, read_vectors
+from shrug_cube.sources.labelled.scenes import UNLABELLED, Scene
+from shrug_cube.sources.vectors import lonlat, rasterize, read_vectors, shift
 
 DATE_COLUMNS = (
     *("date", "datetime", "time", "start", "start_date", "event_date", "fire_date", "firedate"),
@@ -42,6 +43,19 @@ def _days(cells: pd.Series) -> pd.Series:
             raise LabelError(f"Column {cells.name!r} of the polygons: {error}") from None
 
     return pd.to_datetime(cells.map({cell: day(cell) for cell in cells.dropna().unique()}))
+
+
+def check_overlap(frame: gpd.GeoDataFrame, scenes: Sequence[Scene]) -> None:
+    """Refuse polygons that all lie elsewhere: every pixel would pass for background."""
+    shapes = lonlat(frame)
+    boxes = np.array([shapely.box(*box) for scene in scenes if (box := scene.bounds())])
+    tree = shapely.STRtree(shapes)
+    if len(boxes) and not any(tree.query(shift(boxes, turn), "intersects").size for turn in (-360, 0, 360)):
+        ours, theirs = (shapely.total_bounds(each).round(2).tolist() for each in (shapes, boxes))
+        raise LabelError(
+            f"The labels miss the imagery: no polygon overlaps it. They span {ours} in degrees, and it spans "
+            f"{theirs}. Check the file and its CRS."
+        )
 
 
 def _states(

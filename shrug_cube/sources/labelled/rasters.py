@@ -1,6 +1,6 @@
 """Label rasters: which of their values mean what, and their pixels on an image's grid."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -26,7 +26,7 @@ _ENOUGH_MASKS = 50
 
 @dataclass(frozen=True)
 class Raster:
-    """The ``(band, y, x)`` values of a label raster: NumPy if it is small, and otherwise dask."""
+    """The ``(band, y, x)`` values of a label raster, in NumPy or dask."""
 
     name: str
     values: Any
@@ -51,6 +51,12 @@ def read_hdf5(path: Path, key: str) -> NDArray:
         return np.asarray(file[key][:])
 
 
+def pixels(bands: Sequence[Band]) -> Any:
+    """The ``(band, y, x)`` values of one file: NumPy if it is small, and otherwise dask."""
+    reader = Reader(tuple(bands), bands[0].grid, None)
+    return reader[:, :, :] if max(reader.shape) <= CHUNK else lazy_array(reader, (-1, CHUNK, CHUNK))
+
+
 def open_raster(path: Path) -> Raster:
     """The colour bands of a label file. Transparency is not a label, and hides none."""
     if path.suffix.lower() == ".h5":
@@ -59,9 +65,7 @@ def open_raster(path: Path) -> Raster:
     header = read_header(File(path))
     greyscale_with_alpha = len(header) == 2 and header[0].masked
     bands = tuple(replace(band, masked=False) for band in header[: 1 if greyscale_with_alpha else 3])
-    reader = Reader(bands, bands[0].grid, None)
-    values = reader[:, :, :] if max(reader.shape) <= CHUNK else lazy_array(reader, (-1, CHUNK, CHUNK))
-    return Raster(str(path), values, ground_of_band(bands[0]), bands[0].nodata)
+    return Raster(str(path), pixels(bands), ground_of_band(bands[0]), bands[0].nodata)
 
 
 def marks_white(rasters: Iterable[Raster]) -> bool:

@@ -32,7 +32,7 @@ class Reading:
 
     def stored(self) -> "Reading":
         """The reading that leaves values as they are, unless the user scaled them."""
-        return replace(self, scale=1, offset=0) if self.scale is None else self
+        return replace(self, scale=1, offset=0) if self.scale is None and self.offset is None else self
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Scene:
     Attributes:
         cube: Gives the matched ``(y, x)`` cube: reflectance or, if passed True, the values as stored.
         label: Gives a NumPy or dask array of 0, 1 and ``UNLABELLED``, in the cube's pixel order.
+        site: Shared by the dates of one cube, and counted up along a folder's chips.
         place: Shared by scenes that are not independent. None where nothing says which those are.
     """
 
@@ -49,6 +50,7 @@ class Scene:
     ground: Ground
     cube: Callable[[bool], xr.Dataset]
     label: Callable[[], Any]
+    site: int
     place: str | None = None
 
     def bounds(self) -> tuple[float, float, float, float] | None:
