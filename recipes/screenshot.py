@@ -15,7 +15,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         main(["demo", "--out", folder])
         dashboard = Dashboard(launch(playwright), Path(folder, "report.html"), WIDTH)
-        dashboard.picture()
+        dashboard.settle()
         last = dashboard.page.locator(".explorer").bounding_box()
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": last["y"] + last["height"] + 11}
         dashboard.page.screenshot(path=TARGET, clip=clip, full_page=True)

@@ -35,7 +35,8 @@ def model_labelled(scene: Scene) -> Scene:
     return replace(scene, label=np.where(dry, 0, UNLABELLED).astype(np.uint8))
 
 
-def labelled() -> list[Scene]:
+def labelled(published: bool = False) -> list[Scene]:
+    """With ``published``, labels stay as their makers gave them, whatever the image shows."""
     floods = [scene for scene in imagery.flood_chips() if scene.name not in imagery.NEVER_FITTED]
     extra = [
         model_labelled(s) for s in imagery.reference_chips() if not s.name.startswith(imagery.SHARE_ALIKE)
@@ -47,10 +48,9 @@ def labelled() -> list[Scene]:
         "Spain": 7,
         "USA": 6,
     }
+    regions = [scene if published else as_shown(scene) for scene in imagery.water_chips()]
     coarse = [scene.coarser(2) for scene in floods]
-    return imagery.weighted(
-        floods * 3 + coarse + [as_shown(scene) for scene in imagery.water_chips()] + extra, shares
-    )
+    return imagery.weighted(floods * 3 + coarse + regions + extra, shares)
 
 
 def vary_scene(example: Example, scene: Scene, rng: Generator) -> Example:
@@ -80,6 +80,9 @@ def recipe(scenes: list[Scene]) -> Recipe:
         BANDS,
         folds=folds | {place: fold for fold, place in enumerate(reversed(FLOODS))},
         augment=vary_scene,
+        # Heads must not learn to paint dry land. But some of the doubted labels are real water, under
+        # trees or narrower than a pixel, so the selector meets them in a third of its tiles.
+        judged_on=scenes * 2 + labelled(published=True),
         no_guarantee="it was calibrated on only four real floods",
         training={"data": "Sen1Floods11 (Cloud to Street), and HLS water chips from 32 regions"},
     )

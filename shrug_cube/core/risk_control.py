@@ -22,7 +22,7 @@ def _ceiling(max_risk: float) -> float:
     Easy tiles would otherwise pay for coin tosses, and a scene with few easy tiles would then fail
     far more often than allowed.
     """
-    return min(2 * max_risk, ABSTAIN_RISK - 1e-6)
+    return min(2.5 * max_risk, ABSTAIN_RISK - 1e-6)
 
 
 def empirical_threshold(risk: NDArray, failed: NDArray, max_risk: float) -> float:

@@ -54,6 +54,7 @@ class Recipe:
     failure_f1: float = FAILURE_F1
     slack: float = SLACK
     augment: Augment = vary_light
+    judged_on: Sequence[Chip] | None = None  # the chips under other labels, for the selector
     reference: Any = None  # a function from the Network to the Features of other imagery than the chips
     embed_encoder: bool = True
     no_guarantee: str = Manifest.no_guarantee
@@ -139,7 +140,10 @@ def fit_chips(chips: Sequence[Chip], encoder: Encoder, recipe: Recipe) -> Fit:
                 else TorchRuntime.of(config, weights, device)
             )
             own = Sampler(
-                [chip for chip in chips if folds[chip.place] == fold], wavelengths, recipe.augment, rng
+                [chip for chip in recipe.judged_on or chips if folds[chip.place] == fold],
+                wavelengths,
+                recipe.augment,
+                rng,
             )
             count = recipe.tiles // (len(parts) - 1)
             scored = tqdm(

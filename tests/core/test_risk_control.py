@@ -9,15 +9,15 @@ from shrug_cube.core.selective import aurc
 def scenes(rng, count, tiles=30):
     """Simulated tiles whose risk is too hopeful, and whose failures come by the scene."""
     risk = rng.beta(1, 7, (count, tiles))
-    failed = rng.random((count, 1)) < (risk - 0.04).clip(0) * 2.35
+    failed = rng.random((count, 1)) < (risk - 0.04).clip(0) * 1.75
     return risk.ravel(), failed.ravel().astype(float), np.repeat(np.arange(count), tiles)
 
 
 def test_the_guarantee_holds_where_ignoring_scenes_breaks_it():
     rng = np.random.default_rng(0)
     risk, failed, _ = scenes(rng, 20_000)
-    rate = {t: failed[risk <= t].mean() for t in np.linspace(0.1, 0.2, 16)}
-    assert rate[0.1] < 0.1 < rate[0.2]
+    rate = {t: failed[risk <= t].mean() for t in np.linspace(0.1, 0.25, 16)}
+    assert rate[0.1] < 0.1 < rate[0.25]
     grouped, naive = [], []
     for _ in range(200):
         risk, failed, groups = scenes(rng, 100, tiles=100)
