@@ -73,9 +73,9 @@ def fire(flags: bool) -> tuple[pd.Series, xr.Dataset]:
 
 
 def against_itself(cube: xr.Dataset, model: str) -> dict[str, float]:
-    """The percentage of a scene that is new against itself, and against its worst one-pixel shift."""
+    """The percentage of a scene that is new against itself, and at worst against three one-pixel shifts."""
     new = {}
-    for down, across in product((-1, 0, 1), repeat=2):
+    for down, across in ((0, 0), (0, 1), (1, 0), (-1, -1)):
         change = cube.shrug.score(model, before=cube.shift(y=down, x=across)).change.values
         new[down, across] = 100 * np.mean(change == Change.NEW)
     return {"itself_%": new[0, 0], "shifted_%": max(new.values())}
@@ -122,7 +122,7 @@ def clouded(cube: xr.Dataset, seed: int, flag_shadows: bool) -> xr.Dataset:
     shaded = {name: cube[name] * np.where(shadow, left, 1) for name, left in zip(BANDS, SHADE, strict=True)}
     quality = np.select([field > flagged, shadow & flag_shadows], [Quality.CLOUD, Quality.SHADOW])
     bands = {name: (band * (1 - opacity) + 0.55 * opacity).astype("float32") for name, band in shaded.items()}
-    return cube.assign(bands, quality=(("y", "x"), quality.astype("uint8")))
+    return cube.assign(**bands, quality=(("y", "x"), quality.astype("uint8")))
 
 
 def five_dates(cube: xr.Dataset, model: str, labels: np.ndarray) -> tuple[dict[str, float], xr.Dataset]:

@@ -30,12 +30,13 @@ def align(layer: da.Array, fill: float, source: Ground, target: Ground, what: st
 def check_overlap(source: Ground, target: Ground, what: str) -> None:
     """Raise if two georeferenced grids share no ground."""
     if source.crs and target.crs and not _same(source, target):
-        old, new = _footprint(source), _footprint(target)
+        old, new = footprint(source), footprint(target)
         if not any(shapely.intersection(shift(old, turn), new).area for turn in (-360, 0, 360)):
             raise InputError(f"{what} does not overlap the scored cube. Check its place and its CRS.")
 
 
-def _footprint(ground: Ground) -> shapely.Geometry:
+def footprint(ground: Ground) -> shapely.Geometry:
+    """A grid's outline in longitude and latitude."""
     outline = ground.place(np.array([shapely.box(0, 0, *ground.shape[::-1])]))
     return lonlat(gpd.GeoDataFrame(geometry=outline, crs=ground.crs))[0]
 

@@ -37,14 +37,14 @@ def lazy_areas(result: xr.Dataset, zones: Any = None) -> Delayed:
     """``areas``, to compute together with other things that need the same pixels."""
     need(result, "Measuring areas", any_of=("mask", "change"))
     ground = ground_of(result)
-    placed = None if zones is None else delayed(read_zones(zones, result, ground), traverse=False)
+    placed = None if zones is None else delayed(read_zones(zones, ground), traverse=False)
     several = result.sizes.get("time", 1) > 1
     parts = [
         each_chunk(_measure, ground, chunked(each, AREA_LAYERS, ground), placed)
         for each in ([result, composite(result)] if several else [result])
     ]
     labels = periods(result) + [ALL_DATES] * several
-    return delayed(_assemble, pure=True)(parts, labels, ground.unit, placed)
+    return delayed(_assemble, pure=True)(labels, ground.unit, placed, *parts)
 
 
 def unit(result: xr.Dataset) -> str:
@@ -101,7 +101,7 @@ def _measure(place: Place, layers: Layers, zones: Zones | None) -> pd.DataFrame:
 
 
 def _assemble(
-    parts: list[list[pd.DataFrame]], labels: list[str], suffix: str, zones: Zones | None
+    labels: list[str], suffix: str, zones: Zones | None, *parts: list[pd.DataFrame]
 ) -> pd.DataFrame:
     frames = [pd.concat(each) for each in parts]
     frames[1:] = [frame.rename(index={0: len(labels) - 1}, level=0) for frame in frames[1:]]

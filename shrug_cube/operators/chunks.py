@@ -14,7 +14,7 @@ import xarray as xr
 from dask.base import tokenize
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import DataNode, Task, TaskRef
+from dask.task_spec import DataNode, List, Task, TaskRef
 from numpy.typing import NDArray
 from rasterio.errors import NotGeoreferencedWarning
 
@@ -113,10 +113,15 @@ def map_chunks(work: Callable, ground: Ground, *args: Any, dtype: str = "object"
     return da.map_blocks(partial(_run, work, tuple(groups), ground), *flat, meta=meta)
 
 
-def each_chunk(work: Callable, ground: Ground, *args: Any) -> list[Delayed]:
-    """The results of ``map_chunks``, north-west first."""
-    # Optimising would rename the scoring tasks, and each table would run the network for itself.
-    return map_chunks(work, ground, *args).to_delayed(optimize_graph=False).ravel().tolist()
+def each_chunk(work: Callable, ground: Ground, *args: Any) -> Delayed:
+    """The results of ``map_chunks`` as a list, north-west first.
+
+    The graph is left as it is: optimising would rename the scoring tasks, and each table would run them anew.
+    """
+    done = map_chunks(work, ground, *args)
+    key = f"list-{done.name}"
+    parts = List(*(TaskRef((done.name, *chunk)) for chunk in np.ndindex(done.numblocks)))
+    return Delayed(key, HighLevelGraph.from_collections(key, {key: Task(key, list, parts)}, [done]))
 
 
 def fold(step: Callable, layers: dict[str, da.Array], dates: Iterable[tuple[int, tuple]]) -> da.Array:

@@ -107,9 +107,11 @@ def _scene(part: gpd.GeoDataFrame) -> dict[str, object]:
         out |= {"reasons": reason_words(bits), "reason": bits}
     out["tiles"] = len(part)
     out |= {f"tiles_{word.replace(' ', '_')}": count for word, count in counts.items()}
-    for name in part.columns.drop([*_FIRST[:-1], *_WINDOW, "geometry"], errors="ignore"):
+    numbers = pd.DataFrame(part.drop(columns=list(_FIRST[:-1]), errors="ignore")).select_dtypes("number")
+    columns = {name: values.to_numpy() for name, values in numbers.items()}
+    for name in numbers.columns.drop(list(_WINDOW)):
         summed = name.endswith(("_ha", "_px")) or name == "pixels"
-        out[name] = part[name].sum() if summed else _mean(part, name)
+        out[name] = columns[name].sum() if summed else _mean(columns, name)
     return out | {"geometry": shapely.box(*part.total_bounds)}
 
 
@@ -122,17 +124,17 @@ def _scene_decision(counts: dict[str, int]) -> str:
     return "accept" if counts["accept"] == seen else "review"
 
 
-def _mean(part: pd.DataFrame, name: str) -> float:
+def _mean(columns: Layers, name: str) -> float:
     """A signal over the scene: each tile weighs as many pixels as its value speaks for."""
     region = name.rpartition("_")[2]
-    if name in ("cloud_fraction", "shadow_fraction", "snow_fraction") or "pixels" not in part:
-        weights = part["height"] * part["width"]
-    elif region in REGIONS and f"{region}_fraction" in part:
-        weights = part["pixels"] * part[f"{region}_fraction"]
+    if name in ("cloud_fraction", "shadow_fraction", "snow_fraction") or "pixels" not in columns:
+        weights = columns["height"] * columns["width"]
+    elif region in REGIONS and f"{region}_fraction" in columns:
+        weights = columns["pixels"] * columns[f"{region}_fraction"]
     else:
-        weights = part["pixels"]
-    known = part[name].notna()
+        weights = columns["pixels"]
+    known = ~np.isnan(columns[name])
     if not known.any():
         return np.nan
     total = weights[known].sum()
-    return float((part[name] * weights)[known].sum() / total) if total else 0.0
+    return float(columns[name][known] @ weights[known] / total) if total else 0.0

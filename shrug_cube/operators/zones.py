@@ -4,20 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyproj
 import shapely
-import xarray as xr
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import geometry_mask
 
 from shrug_cube.core.tallies import Window
 from shrug_cube.errors import InputError
+from shrug_cube.operators.align import footprint
 from shrug_cube.operators.chunks import Place
 from shrug_cube.operators.ground import SQUARE_METRES_PER_HECTARE, Ground
-from shrug_cube.sources.vectors import lonlat, project, read_vectors
+from shrug_cube.sources.vectors import lonlat, project, read_vectors, shift
 
 
 class ZoneMask(NamedTuple):
@@ -59,15 +60,13 @@ class Zones:
                 yield ZoneMask(number, top - place.top, left - place.left, inside)
 
 
-def read_zones(source: Any, result: xr.Dataset, ground: Ground) -> Zones:
-    """The polygons of ``source``, on the pixels of ``result``."""
+def read_zones(source: Any, ground: Ground) -> Zones:
+    """The polygons of ``source``, on the pixels of ``ground``."""
     if ground.crs is None:
         raise InputError("Zones cannot be placed on a result with no CRS. Give it one with .rio.write_crs.")
     frame = read_vectors(source)
     to_pixels = ~ground.transform
-    outlines = shapely.transform(
-        project(lonlat(frame), result.rio.crs), lambda x, y: to_pixels * (x, y), interleaved=False
-    )
+    outlines = shapely.transform(_projected(frame, ground), lambda *xy: to_pixels * xy, interleaved=False)
     if not shapely.intersects(outlines, shapely.box(0, 0, *ground.shape[::-1])).any():
         raise InputError("No zone overlaps the result. Check the zones' file and its CRS.")
 
@@ -80,6 +79,15 @@ def read_zones(source: Any, result: xr.Dataset, ground: Ground) -> Zones:
     table.insert(0, "zone", names.to_numpy())
     table.insert(1, "zone_ha", np.divide(whole, SQUARE_METRES_PER_HECTARE))
     return Zones(table, shapely.STRtree(outlines))
+
+
+def _projected(frame: gpd.GeoDataFrame, ground: Ground) -> NDArray:
+    """Each zone's part near the result, in its CRS, where the far parts may have no image."""
+    if frame.crs == ground.crs:
+        return frame.geometry.to_numpy()
+    shapes, around = lonlat(frame), footprint(ground).buffer(0.1).envelope
+    turns = [shapely.intersection(shift(shapes, turn), around) for turn in (-360, 0, 360)]
+    return project(shapely.union_all(turns, axis=0), ground.crs)
 
 
 def _names(table: pd.DataFrame) -> pd.Series:

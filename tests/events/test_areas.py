@@ -123,6 +123,12 @@ def test_each_zone_has_the_areas_of_its_own_pixels(crs, tmp_path):
     assert table.event_ha.iloc[-1] == pytest.approx(scored.shrug.areas().event_ha.iloc[-1])
 
 
+def test_a_zone_may_span_the_globe():
+    world = gpd.GeoDataFrame(geometry=[shapely.box(-170, -80, 80, 80), shapely.box(70, 0, 80, 60)], crs=4326)
+    table = result(box((0, 9), (0, 9))).shrug.areas(world)
+    assert list(table.event_ha) == pytest.approx([81 * HECTARES, 0, 81 * HECTARES], rel=1e-4)
+
+
 def test_zones_that_cannot_be_placed_are_refused():
     elsewhere = gpd.GeoDataFrame(geometry=[shapely.box(10, 10, 11, 11)], crs=4326)
     with pytest.raises(sc.InputError, match="No zone overlaps"):
