@@ -46,7 +46,7 @@ def choose(
     size = resolution or pixel_metres(native) / (METRES_PER_DEGREE if target.geographic else 1)
     if target.geographic and size >= 1:
         raise InputError(
-            f"In {target}, resolution is in degrees: for {size:g} m, pass {size / METRES_PER_DEGREE:.3g}."
+            f"In {target.proj.name}, resolution is in degrees: for {size:g} m, pass {size / METRES_PER_DEGREE:.3g}."
         )
     origin = native.transform if target == native.crs else Affine.identity()
     sizes = (origin.a, -origin.e) if target == native.crs and not resolution else (size, size)
@@ -60,7 +60,7 @@ def choose(
         boxes.append((*np.min(each, axis=0)[:2], *np.max(each, axis=0)[2:]))
     (west, south), (east, north) = np.max(boxes, axis=0)[:2], np.min(boxes, axis=0)[2:]
     if not np.isfinite([west, south, east, north]).all():
-        raise InputError(f"The area lies beyond what {target} can hold. Choose another crs=.")
+        raise InputError(f"The area lies beyond what {target.proj.name} can hold. Choose another crs=.")
     left, right = _cells(west - origin.c, east - origin.c, abs(sizes[0]))
     bottom, top = _cells(south - origin.f, north - origin.f, abs(sizes[1]))
     dx, dy = map(abs, sizes)

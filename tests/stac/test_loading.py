@@ -115,6 +115,24 @@ def test_an_area_across_two_zones_or_the_antimeridian(meridian, zones, crs, tmp_
             sc.load(items, crs=4326)
 
 
+def test_a_file_stored_south_up_is_turned(tmp_path):
+    counts = np.arange(2000, 3600).reshape(40, 40)
+    cube = sc.load(make.sentinel(tmp_path, counts=counts[::-1], on=make.GRID.flipy(), keys=["red"]))
+    assert cube.odc.geobox == make.GRID
+    np.testing.assert_allclose(cube.B04[0], counts / 1e4 - 0.1, atol=1e-6)
+
+
+@pytest.mark.parametrize(("resolution", "crs"), [(15, None), (7, None), (15, "EPSG:32612")])
+def test_resampling_leaves_no_seam_between_chunks(resolution, crs, tmp_path):
+    on = make.grid(size=2000, resolution=10)[:60]
+    feature = make.sentinel(tmp_path, counts=2000 + np.arange(2000), on=on, keys=["red"])
+    red = sc.load(feature, resolution=resolution, crs=crs).B04[0]
+    x, y = Transformer.from_crs(red.rio.crs, 32613, always_xy=True).transform(*np.meshgrid(red.x, red.y))
+    inside = shapely.contains_xy(on.extent.geom.buffer(-10), x, y)
+    assert len(red.chunks[1]) > 1
+    np.testing.assert_allclose((red.values * 1e4 - 1000)[inside], (x[inside] - 450_005) / 10, atol=0.7)
+
+
 @pytest.mark.parametrize("mask", [True, False])
 def test_pixels_outside_a_polygon_are_no_data(mask, tmp_path):
     west, south, east, north = box_of(make.GRID[5:35, 5:35])
@@ -160,6 +178,13 @@ def test_items_in_any_container(tmp_path):
     item = pystac.Item.from_dict(feature, href=str(path))
     for source in (path, str(path), [path], item, pystac.ItemCollection([item])):
         xr.testing.assert_equal(sc.load(source).drop_attrs(), expected)
+
+
+def test_a_mirrors_absolute_paths_stay_local(tmp_path, nowhere):
+    feature = make.sentinel(tmp_path) | {"links": [{"rel": "self", "href": f"{nowhere}/item.json"}]}
+    for asset in feature["assets"].values():
+        asset["href"] = asset["href"].removeprefix("file://")
+    np.testing.assert_allclose(sc.load(pystac.Item.from_dict(feature)).B04, 0.2, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+import threading
 import time
 import traceback
 from collections import Counter
@@ -20,13 +21,25 @@ from tests.stac import builders as make
 LARGE = make.grid(size=2560, resolution=10)
 
 
-@pytest.fixture
-def large(server):
-    """An item with one large band of noise, and that band's counts and size."""
+@pytest.fixture(scope="module")
+def noise(tmp_path_factory):
     counts = np.random.default_rng(0).integers(1500, 4000, LARGE.shape, dtype="uint16")
+    path = tmp_path_factory.mktemp("noise") / "red.tif"
+    make.write(path, counts, LARGE, compress="none", overviews="none")
+    return path, counts
+
+
+@pytest.fixture
+def large(server, noise):
+    """An item with one large band of noise, and that band's counts and size."""
+    path, counts = noise
+    server.folder = path.parent
     feature = make.item("S2A_L2A", LARGE, **{"s2:processing_baseline": "03.00"})
-    make.fill(feature, server.folder, {"red": counts}, LARGE, server.url, compress="none", overviews="none")
-    return feature, counts, next(server.folder.rglob("red.tif")).stat().st_size
+    return feature | {"assets": {"red": {"href": f"{server.url}/red.tif"}}}, counts, path.stat().st_size
+
+
+def assert_holds(band, counts):
+    assert np.array_equal(np.rint(band.values * 1e4), counts)
 
 
 def test_a_small_box_fetches_its_block_and_the_header(large, server):
@@ -38,16 +51,39 @@ def test_a_small_box_fetches_its_block_and_the_header(large, server):
 
 def test_chunks_share_the_header_and_blocks(large, server):
     feature, counts, size = large
-    np.testing.assert_allclose(sc.load(feature).B04[0], counts / 1e4, atol=1e-6)
+    assert_holds(sc.load(feature).B04[0], counts)
     assert sum(server.sent) < 1.05 * size
     assert Counter(span is None or span.startswith("bytes=0-") for *_, span in server.log)[True] <= 2
     assert len({route for _, route, _ in server.log}) == 1
 
 
+def test_a_chunks_bands_are_fetched_together_and_only_those_in_use(server):
+    items = [
+        make.sentinel(server.folder, f"day{d}", url=server.url, time=f"2021-09-{d}T18:00:00Z")
+        for d in (14, 19)
+    ]
+    cube = sc.load(items)[["B04", "B8A", "B12"]]
+    cube.isel(time=0).compute(scheduler="synchronous")
+    together, waiting = threading.Event(), set()
+
+    def hold(request):
+        waiting.add(request.route)
+        if len(waiting) == 3:
+            together.set()
+        if not together.wait(5):
+            waiting.clear()
+
+    server.fault = hold
+    cube.isel(time=1).compute(scheduler="synchronous")
+    assert together.is_set()
+    assert {route.rsplit("/")[-1] for _, route, _ in server.log} == {"red.tif", "nir08.tif", "swir22.tif"}
+
+
 @pytest.mark.parametrize("fault", [429, 503, "cut", "stall"])
 @pytest.mark.parametrize("after", [0, 3])
 def test_a_passing_fault_is_retried(large, server, fault, after, monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT", 1)
+    if fault == "stall":
+        monkeypatch.setattr(client, "TIMEOUT", 1)
     feature, counts, _ = large
 
     def fail(request):
@@ -58,17 +94,17 @@ def test_a_passing_fault_is_retried(large, server, fault, after, monkeypatch):
         return request.reply(fault) if isinstance(fault, int) else request.cut_short()
 
     failed, server.fault = [], fail
-    np.testing.assert_allclose(sc.load(feature).B04[0], counts / 1e4, atol=1e-6)
+    assert_holds(sc.load(feature).B04[0], counts)
     assert failed
 
 
 @pytest.mark.parametrize("remote", [False, True])
 @pytest.mark.parametrize("fault", ["missing", "truncated", "unlisted"])
 def test_an_unreadable_asset_is_named_or_skipped_and_recorded(server, fault, remote):
-    noise = np.random.default_rng(0).integers(1500, 4000, (40, 40))
+    counts = np.random.default_rng(0).integers(1500, 4000, (40, 40))
     url = server.url if remote else None
     items = [
-        make.sentinel(server.folder, f"day{d}", noise, url=url, time=f"2021-09-{d}T18:00:00Z")
+        make.sentinel(server.folder, f"day{d}", counts, url=url, time=f"2021-09-{d}T18:00:00Z")
         for d in (14, 19)
     ]
     path = next(server.folder.rglob("day19/swir16.tif"))
@@ -139,10 +175,10 @@ def test_a_job_outlives_its_signature(large, signer, query):
     feature["assets"] = {"B04": {"href": feature["assets"]["red"]["href"] + query}}
     red = sc.load(feature).B04[0]
     assert signer.issued == 0
-    np.testing.assert_allclose(red[:1152], counts[:1152] / 1e4, atol=1e-6)
+    assert_holds(red[:1152], counts[:1152])
     assert signer.issued == 1
     signer.valid = None
-    np.testing.assert_allclose(red[1152:], counts[1152:] / 1e4, atol=1e-6)
+    assert_holds(red[1152:], counts[1152:])
     assert signer.issued == 2
 
 
@@ -155,6 +191,12 @@ def test_signatures_reach_no_message_or_log(server, signer, status, caplog):
         sc.load(feature).B04.compute()
     assert signer.issued
     assert "secret" not in "".join(traceback.format_exception(caught.value)) + caplog.text
+
+
+def test_a_mirror_that_the_signing_service_does_not_know_is_read_unsigned(server, signer):
+    server.fault = lambda request: False
+    feature = make.sentinel(server.folder, url=server.url, keys=["B04"], collection="sentinel-2-l2a")
+    np.testing.assert_allclose(sc.load(feature).B04, 0.2, atol=1e-6)
 
 
 def test_a_signing_service_that_hangs(server, signer, monkeypatch):

@@ -1,11 +1,11 @@
 """Search, then score: a real STAC API server, with real imagery as COGs over HTTP."""
 
-import json
 import runpy
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
+import pystac
 import pytest
 import shapely
 import xarray as xr
@@ -94,12 +94,12 @@ def test_a_skip_reaches_the_saved_catalogue(catalog, files, tmp_path, capsys, mo
     assert score(*job) == 1
     assert "band B04 of item LC08_034032_2016-07-07" in capsys.readouterr().err
     assert score(*job, "--skip-unreadable") == 0
-    saved = [json.loads(path.read_text()) for path in (tmp_path / "out").rglob("*.json")]
-    skips = [skip for each in saved for skip in each.get("properties", {}).get("shrug:skipped_assets", [])]
+    saved = pystac.Catalog.from_file(tmp_path / "out" / "catalog.json").get_items(recursive=True)
+    skips = [skip for item in saved for skip in item.properties.get("shrug:skipped_assets", [])]
     assert [(skip["id"], skip["band"]) for skip in skips] == [("LC08_034032_2016-07-07", "B04")]
 
 
 @pytest.mark.parametrize(("name", "layer"), [("fire", "change"), ("flood", "mask")])
 def test_the_examples(name, layer, catalog, tmp_path):
     runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](catalog, tmp_path / "out")
-    assert (sc.open_result(tmp_path / "out")[layer] == 1).any()
+    assert (sc.open_result(tmp_path / "out")[layer] != Mask.NO_DATA).mean() > 0.9

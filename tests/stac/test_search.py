@@ -53,7 +53,8 @@ def test_what_a_server_ignores_is_checked_again(api):
 
 @pytest.mark.parametrize("fault", [429, 503, 502, "stall", "drop", "cut"])
 def test_a_passing_fault_between_pages_loses_nothing(api, fault, monkeypatch):
-    monkeypatch.setattr(client, "TIMEOUT", 0.5)
+    if fault == "stall":
+        monkeypatch.setattr(client, "TIMEOUT", 1)
     left = [2]
 
     def fail(request):
@@ -62,7 +63,7 @@ def test_a_passing_fault_between_pages_loses_nothing(api, fault, monkeypatch):
         left[0] -= 1
         if isinstance(fault, int):
             return request.reply(fault)
-        time.sleep(0.6 * (fault == "stall"))
+        time.sleep(1.2 * (fault == "stall"))
         request.close_connection = True
         return request.cut_short() if fault == "cut" else True
 

@@ -44,7 +44,7 @@ class Api:
     def search(
         self, collection: str | None, box: Bounds | None, period: str | None, most: int
     ) -> list[pystac.Item]:
-        """Every item that matches, each once. None if there is no such collection."""
+        """Every item that matches, each once. A collection that does not exist has none."""
         while True:
             try:
                 return list(self._items(collection, box, period, most))

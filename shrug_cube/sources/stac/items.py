@@ -68,7 +68,7 @@ def parse(feature: Mapping[str, Any], href: str | None) -> pystac.Item:
         name = json.dumps(feature.get("id") if isinstance(feature, Mapping) else None)
         raise SourceError(f"The item {name}{place} is not valid STAC: {error!r}.") from None
     for asset in item.assets.values():
-        asset.href = resolve(href or item.get_self_href(), asset.href)
+        asset.href = resolve(href, asset.href)
     return item
 
 

@@ -85,8 +85,9 @@ def _uniform_items(job: Job, skip_log: str | None) -> Iterator[pystac.Item]:
         near = beside(shape, frame).simplify(_RIM / 3).buffer(_RIM, quad_segs=2) & reach
         geometry = shapely.geometry.mapping(near if near.area else reach)
         item = pystac.Item(str(number), geometry, None, scene.time.to_pydatetime(), {})
+        assets = tuple(scene.assets.values())
         for band, asset in scene.assets.items():
-            reader = Reader(asset, scene.time.isoformat(), skip_log)
+            reader = Reader(asset, assets, scene.time.isoformat(), skip_log)
             # odc-stac names its tasks by href alone, so the href must stand for all that decides the values.
             href = f"shrug://{tokenize(_name(asset), reader.time, skip_log)}"
             item.add_asset(band, pystac.Asset(href, extra_fields={READER: reader}))

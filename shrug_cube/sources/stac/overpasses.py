@@ -34,7 +34,7 @@ def distinct(items: Iterable[pystac.Item]) -> list[pystac.Item]:
     """
     kept = []
     for group in overpasses(items):
-        tiles = defaultdict(list)
+        tiles: dict[str, list[pystac.Item]] = defaultdict(list)
         for item in group:
             rivals = tiles[tile(item) or item.id]
             if not _repeats(item, rivals):

@@ -18,7 +18,7 @@ from shrug_cube.core.tiling import tile_count
 from shrug_cube.errors import BandError, InputError, SourceError
 from shrug_cube.sources import grids
 from shrug_cube.sources.area import Area
-from shrug_cube.sources.stac import rasters
+from shrug_cube.sources.stac import rasters, readahead
 from shrug_cube.sources.stac.client import CONNECTIONS
 from shrug_cube.sources.stac.items import as_items, footprint, noted_area, when
 from shrug_cube.sources.stac.overpasses import distinct, is_undecidable, overpasses
@@ -60,6 +60,7 @@ def plan(
     """The job that ``load_items`` does with these arguments."""
     check_arguments(scale, offset)
     rasters.close_all()
+    readahead.reset()
     items = _usable(as_items(source), offset)
     given = Area.of(bbox, aoi)
     area = given or noted_area(items)

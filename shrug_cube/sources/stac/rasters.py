@@ -190,6 +190,8 @@ def _sign(href: str, stale: str | None) -> str:
         try:
             return signed.result(3 * client.TIMEOUT)
         except (requests.RequestException, ValueError, TimeoutError) as error:
+            if getattr(getattr(error, "response", None), "status_code", None) == 404:
+                return href  # A mirror in someone else's Azure storage.
             raise OSError(f"Planetary Computer did not sign its URL ({type(error).__name__})") from None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,8 @@ from shrug_cube.bands.radiometry import doubt
 from shrug_cube.core.layers import Quality
 from shrug_cube.errors import RadiometryError
 from shrug_cube.sources.grids import grid_of
-from shrug_cube.sources.stac import skips
+from shrug_cube.sources.stac import readahead, skips
+from shrug_cube.sources.stac.client import local_path
 from shrug_cube.sources.stac.providers import unsigned
 from shrug_cube.sources.stac.rasters import Opener, UnreadableError
 from shrug_cube.sources.stac.scenes import QUALITY, Asset
@@ -36,16 +38,26 @@ _AVERAGE_FROM = 1.4
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads one asset onto any part of a grid. With a ``skip_log``, a fault is recorded and not raised."""
+    """Reads one asset onto any part of a grid. ``neighbours`` are its item's assets.
+
+    With a ``skip_log``, a fault is recorded and not raised.
+    """
 
     asset: Asset
+    neighbours: tuple[Asset, ...]
     time: str
     skip_log: str | None
 
     def read(self, cfg: RasterLoadParams, grid: GeoBox, **_: Any) -> tuple[Window, np.ndarray]:
         file = self.asset.file
+        others = {
+            other.file.band: partial(other.file.use, partial(_fetch, other, grid))
+            for other in self.neighbours
+            if other.file != file and not local_path(other.file.href)
+        }
+        readahead.announce((file.item, grid.transform), file.band, others)
         try:
-            found = file.use(lambda level: self._fetch(level, grid))
+            found = file.use(partial(_fetch, self.asset, grid))
         except UnreadableError as error:
             if self.skip_log is None:
                 raise
@@ -57,27 +69,12 @@ class Reader:
 
         stored, nodata, source, plan = found
         values = self._convert(stored, nodata)
-        if plan.paste_ok and plan.read_shrink == 1 and values.shape == grid[plan.roi_dst].shape.yx:
+        part, fill = grid[plan.roi_dst], cfg.fill_value
+        if plan.paste_ok and (source.shape, source.resolution) == (part.shape, part.resolution):
             return plan.roi_dst, values
         method = "nearest" if plan.scale < _AVERAGE_FROM else "mode" if self.asset.scheme else "average"
-        part, fill = grid[plan.roi_dst], cfg.fill_value
         out = np.full(part.shape.yx, fill, values.dtype)
         return plan.roi_dst, rio_reproject(values, out, source, part, method, fill, fill)
-
-    def _fetch(self, level: Opener, grid: GeoBox) -> tuple[np.ndarray, float | None, GeoBox, Any] | None:
-        dataset, index = level(None), self.asset.index
-        source = grid_of(dataset)
-        plan = compute_reproject_roi(source, grid)
-        # Overviews mix mask classes, and mix in fill that the file does not declare.
-        if not self.asset.scheme and dataset.nodata is not None and plan.scale > _AVERAGE_FROM:
-            fine_enough = [factor for factor in dataset.overviews(index) if factor <= plan.scale * 1.001]
-            if fine_enough:
-                dataset = level(len(fine_enough) - 1)
-                source = grid_of(dataset)
-                plan = compute_reproject_roi(source, grid)
-        if roi_is_empty(plan.roi_src) or roi_is_empty(plan.roi_dst):
-            return None
-        return dataset.read(index, window=w_[plan.roi_src]), dataset.nodata, source[plan.roi_src], plan
 
     def _convert(self, stored: np.ndarray, tagged: float | None) -> np.ndarray:
         asset = self.asset
@@ -91,6 +88,23 @@ class Reader:
             except RadiometryError as error:
                 raise RadiometryError(f"{asset.file.item}: {error}") from None
         return pixels.reflectance(stored, fill, radiometry=asset.radiometry, nodata=nodata)
+
+
+def _fetch(asset: Asset, grid: GeoBox, level: Opener) -> tuple[np.ndarray, float | None, GeoBox, Any] | None:
+    """The stored values under ``grid``, their nodata and grid, and how to place them."""
+    dataset, index = level(None), asset.index
+    source = grid_of(dataset)
+    plan = compute_reproject_roi(source, grid)
+    # Overviews mix mask classes, and mix in fill that the file does not declare.
+    if not asset.scheme and dataset.nodata is not None and plan.scale > _AVERAGE_FROM:
+        fine_enough = [factor for factor in dataset.overviews(index) if factor <= plan.scale * 1.001]
+        if fine_enough:
+            dataset = level(len(fine_enough) - 1)
+            source = grid_of(dataset)
+            plan = compute_reproject_roi(source, grid)
+    if roi_is_empty(plan.roi_src) or roi_is_empty(plan.roi_dst):
+        return None
+    return dataset.read(index, window=w_[plan.roi_src]), dataset.nodata, source[plan.roi_src], plan
 
 
 class Driver(RioDriver):

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -16,6 +17,7 @@ from shrug_cube.bands.names import identify, is_known
 from shrug_cube.bands.radiometry import Radiometry, resolve
 from shrug_cube.bands.sensors import Sensor, find_sensor
 from shrug_cube.errors import BandError, RadiometryError
+from shrug_cube.sources.stac.client import is_url
 from shrug_cube.sources.stac.overpasses import is_undecidable
 from shrug_cube.sources.stac.products import Product, is_radiance, platform, recognise
 from shrug_cube.sources.stac.rasters import File
@@ -74,7 +76,7 @@ def scene_of(
 
     assets = {}
     for band, (key, index) in places.items():
-        file = File(item.id, band, _href(item.assets.get(key)), product and product.provider)
+        file = File(item.id, band, _href(item.assets.get(key)), product.provider if product else None)
         fields = _declared(item.assets.get(key), index)
         if band == QUALITY:
             assets[band] = Asset(file, index, scheme=scheme)
@@ -191,7 +193,9 @@ def _href(asset: pystac.Asset | None) -> str:
     """Empty for an asset that is not there."""
     if asset is None:
         return ""
-    href = asset.href if "://" in asset.href else asset.get_absolute_href() or asset.href
+    # pystac would look for a mirror's absolute path on the server of the item's self link.
+    is_complete = is_url(asset.href) or Path(asset.href).is_absolute()
+    href = asset.href if is_complete else asset.get_absolute_href() or asset.href
     if urlsplit(href).hostname == "landsatlook.usgs.gov":  # That address leads to a login.
         return asset.extra_fields.get("alternate", {}).get("s3", {}).get("href", href)
     return href

@@ -142,7 +142,7 @@ def _find(catalog: str, names: list[str], query: _Query) -> list[pystac.Item]:
     return items if names else _one_sensor(items)
 
 
-def _ask(api: Api, names: Sequence[str], query: _Query) -> list[pystac.Item]:
+def _ask(api: Api, names: Sequence[str | None], query: _Query) -> list[pystac.Item]:
     found = {
         (item.collection_id, item.id): item
         for name in names or [None]
