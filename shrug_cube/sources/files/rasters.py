@@ -21,8 +21,11 @@ from shrug_cube.sources.files.listing import File, reading, stamp
 # Chips without a georeference are welcome, and catch_warnings is not safe across threads.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
 
-_STRIPS = (CHUNK // 4, CHUNK * 10)
-"""How a striped file is read. Square reads would each decode its whole width."""
+_STRIP_ROWS = CHUNK // 4
+"""Rows in one read of a striped file. GDAL decodes, and holds, the whole width of each."""
+
+_WIDEST_STRIP = CHUNK * 5
+"""Up to this width, rows are decoded once for all their chunks. Wider rows of chunks would take too much memory."""
 
 
 @dataclass(frozen=True)
@@ -184,10 +187,11 @@ def lazy_layers(
     together = defaultdict(list)
     for position, band in bands.items():
         together[band.file, band.dtype, 0 if band.interleaved else band.index].append(position)
+    strips = (_STRIP_ROWS, -1 if grid.width <= _WIDEST_STRIP else chunks[1])
     layers = {}
     for positions in together.values():
         reader = Reader(tuple(bands[position] for position in positions), grid, skip)
-        stack = lazy_array(reader, (-1, *(_STRIPS if reader.bands[0].striped else chunks)))
+        stack = lazy_array(reader, (-1, *(strips if reader.bands[0].striped else chunks)))
         stack = stack.rechunk((-1, *chunks), method="tasks")
         for i, (position, band) in enumerate(zip(positions, reader.bands, strict=True)):
             attrs = {"scale_factor": band.scale, "add_offset": band.offset, "nodata": band.nodata}
