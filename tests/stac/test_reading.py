@@ -33,9 +33,13 @@ def noise(tmp_path_factory):
 def large(server, noise):
     """An item with one large band of noise, and that band's counts and size."""
     path, counts = noise
-    server.folder = path.parent
+    server.folder = path.parents[1]
     feature = make.item("S2A_L2A", LARGE, **{"s2:processing_baseline": "03.00"})
-    return feature | {"assets": {"red": {"href": f"{server.url}/red.tif"}}}, counts, path.stat().st_size
+    return (
+        feature | {"assets": {"red": {"href": f"{server.url}/{path.parent.name}/red.tif"}}},
+        counts,
+        path.stat().st_size,
+    )
 
 
 def assert_holds(band, counts):
