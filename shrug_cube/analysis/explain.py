@@ -31,13 +31,16 @@ _RESAMPLES = 1000
 
 # Names, places and what a model made, in our tables and the paper's: none says anything about the ground.
 _NOT_GROUND = re.compile(
-    r"geometry|model|scene|time|date|row|col|name|set|split|lon|long|lng|lat|longitude|latitude|(.*_)?f?id"
+    r"geometry|model|scene|place|time|date|row|col|name|set|split|lon|long|lng|lat|longitude|latitude|(.*_)?f?id"
     r"|(.*_)?(f1|iou|accuracy|ood|fraction|rank)|precision|recall|failed|risk|decision|reasons?|ece(_.*)?"
     r"|.*(hectares|pixels|ncdd).*|(probability|entropy|variance|mutual.information|near_threshold)(_.*)?"
     r"|(input|embedding|normalized)_distance.*|cluster_.*|cl_count_emb",
     re.IGNORECASE,
 )
-_TILE_TABLE = re.compile(rf"{_NOT_GROUND.pattern}|top|left|height|width|.*_(ha|px)", re.IGNORECASE)
+_TILE_TABLE = re.compile(
+    rf"{_NOT_GROUND.pattern}|top|left|height|width|.*_(ha|px)|hits|misses|false_alarms|rejections",
+    re.IGNORECASE,
+)
 
 
 def attribute_columns(table: pd.DataFrame) -> list[str]:
@@ -60,11 +63,11 @@ def default_targets(table: pd.DataFrame) -> list[str]:
 def _blocks(table: pd.DataFrame) -> NDArray[np.intp]:
     """Groups of rows that are resampled together, since neighbours are not independent.
 
-    They are equally full cells of the map, and never split a scene when there are several.
+    They are equally full cells of the map, and never split a place or scene when there are several.
     """
-    scene = find(table, "scene")
-    several = scene is not None and table[scene].nunique() > 1
-    units = pd.factorize(table[scene], use_na_sentinel=False)[0] if several else np.arange(len(table))
+    names = filter(None, (find(table, "place"), find(table, "scene")))
+    unit = next((table[name] for name in names if table[name].nunique() > 1), None)
+    units = np.arange(len(table)) if unit is None else pd.factorize(unit, use_na_sentinel=False)[0]
     if not has_places(table):
         return units % _RESAMPLES
     spots = (

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from shrug_cube.analysis.evaluation import Evaluation
     from shrug_cube.model.model import Model
 
+_LONG = ("fingerprints", "locations")
+
 
 def model_html(model: "Model") -> str:
     """What the model maps, what it takes, what it promises, and how it was trained and measured."""
@@ -24,7 +26,7 @@ def model_html(model: "Model") -> str:
         ("Checksum", model.checksum[:12]),
     ]
     sections = {
-        title: [(heading(name), in_words(value)) for name, value in recorded.items()]
+        title: [(heading(name), in_words(value)) for name, value in recorded.items() if name not in _LONG]
         for title, recorded in (("Measured quality", manifest.quality), ("Training", manifest.training))
     }
     return TEMPLATES.get_template("model.html").render(name=model.name, rows=rows, sections=sections)

@@ -89,4 +89,6 @@ def plot(result: xr.Dataset, time: Any = None) -> Figure:
             _draw(axes, overlay, aspect)
         figure.suptitle(f"{event[:1].upper()}{event[1:]}: {period}", fontweight="bold")
         figure.supxlabel(fill(str(result.attrs.get("guarantee", "")), 55 * columns), fontsize=9)
+    if "inline" in plt.get_backend():
+        plt.close(figure)  # A notebook shows what is returned, and would show an open figure again.
     return figure

@@ -15,6 +15,7 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+IDLE = "Object.values(Bokeh.index).every((view) => view.is_idle)"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
 
@@ -34,6 +35,7 @@ class Dashboard:
         page.on("pageerror", lambda error: self.complaints.append(error.stack))
         own = (path.as_uri(), "data:", "blob:")
         page.on("request", lambda request: request.url.startswith(own) or self.requests.append(request.url))
+        page.set_default_timeout(120_000)
         page.goto(path.as_uri())
         page.wait_for_selector("body[data-showing]")
 
@@ -55,11 +57,14 @@ class Dashboard:
             self.page.click(f"#export-{kind}")
         return download.value.path()
 
-    def picture(self, selector="#map"):
-        """What is on the screen there, once it has been drawn."""
+    def settle(self):
         self.page.wait_for_selector("#map:not([aria-busy='true'])")
         self.page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        self.page.wait_for_timeout(80)
+        self.page.wait_for_function(IDLE)
+
+    def picture(self, selector="#map"):
+        """What is on the screen there, once it has been drawn."""
+        self.settle()
         return np.array(Image.open(io.BytesIO(self.page.locator(selector).screenshot())).convert("RGB"), int)
 
 

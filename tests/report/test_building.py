@@ -21,7 +21,7 @@ from shrug_cube.core.layers import PICTURE, Mask
 from shrug_cube.outputs.palette import COLOURS
 from shrug_cube.outputs.previews import preview
 from shrug_cube.outputs.report import lazy_page, page
-from tests.events.builders import ABSTAIN, mixed, nothing_computes, result
+from tests.events.builders import ABSTAIN, box, mixed, nothing_computes, result
 from tests.report.builders import scene, two_dates
 from tests.report.dashboard import near
 
@@ -103,6 +103,11 @@ def test_noise_over_many_dates_stays_within_the_budget(tmp_path, monkeypatch, bu
 def test_an_area_without_an_answer_never_reads_as_zero_hectares(tmp_path):
     text = result(np.ones((50, 50), bool), decision=ABSTAIN).shrug.report(tmp_path).read_text()
     assert '<strong id="figure">No answer</strong>' in text
+
+
+def test_a_small_hidden_area_is_warned_of_beside_a_small_event(tmp_path):
+    small = result(box((0, 10), (0, 10)), cloud=box((0, 10), (10, 15)))
+    assert "There may be more: no answer for 4.5 ha, &lt;1%" in small.shrug.report(tmp_path).read_text()
 
 
 def test_a_report_replaces_no_other_kind_of_file(tmp_path):

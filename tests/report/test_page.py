@@ -48,7 +48,7 @@ def test_each_date_shows_its_own_totals_and_map(visit, path):
         assert_totals(dashboard, areas.iloc[date])
         lefts.append(bounds(near(dashboard.picture(), SCAR))[2])
     assert lefts[1] > lefts[0] + 200
-    assert "15% of the area has no answer" in dashboard.text("#warning")
+    assert "no answer for 4,672 ha, 15% of the area" in dashboard.text("#warning")
 
     assert MARKUP in dashboard.text("header")
     assert dashboard.text("#provenance").count(MARKUP) == 2
@@ -85,6 +85,8 @@ def test_a_tile_explains_itself_and_the_queue_sorts_and_exports(visit, path):
     assert all(words in dashboard.text("#tile") for words in ("To review", "risk 2%", "cloud shadow"))
     assert dashboard.text("#tile .outside").split("\n") == ["Strangeness of scene", "0.98"]
 
+    assert [row[2] for row in dashboard.queue()] == ["45%", "35%", "25%", "2%", "80%"]
+    dashboard.page.click("#queue th >> text=Risk")
     assert [row[2] for row in dashboard.queue()] == ["80%", "45%", "35%", "25%", "2%"]
     dashboard.page.click("#queue th >> text=Risk")
     assert [row[2] for row in dashboard.queue()] == ["2%", "25%", "35%", "45%", "80%"]

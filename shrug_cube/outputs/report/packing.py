@@ -21,7 +21,7 @@ BYTES_PER_PIXEL = 0.9
 def _image(image: Image.Image, kind: str, **options: Any) -> str:
     buffer = io.BytesIO()
     image.save(buffer, kind, **options)
-    return f"data:image/{kind};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def _png(overlay: Overlay) -> str:

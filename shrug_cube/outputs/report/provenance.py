@@ -19,6 +19,10 @@ _RECORDED = {
     "sensor": "Sensor",
     "radiometry": "Radiometry",
     "band_substitutions": "Band substitutions",
+    "before_dates": "Compared with",
+    "before_sensor": "Sensor before",
+    "before_radiometry": "Radiometry before",
+    "excluded": "Counted as already there",
 }
 
 
@@ -35,9 +39,10 @@ def in_words(value: Any) -> str:
 
 def recorded(attrs: Mapping[str, Any]) -> list[tuple[str, str]]:
     """The model, threshold and radiometry."""
-    values = {key: attrs[key] for key in _RECORDED if key in attrs}
-    if str(values.get("radiometry")).startswith(("{", "[")):
-        values["radiometry"] = json.loads(values["radiometry"])
+    values = {key: attrs[key] for key in _RECORDED if attrs.get(key, "") != ""}
+    for key in ("radiometry", "before_radiometry"):
+        if str(values.get(key)).startswith(("{", "[")):
+            values[key] = json.loads(values[key])
     rows = [(_RECORDED[key], shorten(in_words(value), 2000)) for key, value in values.items()]
     if skipped := json.loads(attrs.get("skipped_assets", "[]")):
         rows.append(("Unreadable assets", f"{len(skipped)} skipped: their ground counts as unobserved"))
@@ -46,7 +51,9 @@ def recorded(attrs: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 def sources(attrs: Mapping[str, Any]) -> list[dict[str, str]]:
     """The catalogue items that were read, without anything in their addresses that could be a secret."""
-    items = json.loads(attrs.get("source_items", "[]"))
+    items = [
+        item for key in ("source_items", "before_source_items") for item in json.loads(attrs.get(key, "[]"))
+    ]
     shown = [
         {
             "Item": str(item.get("id", ""))[:200],

@@ -24,7 +24,7 @@ from shrug_cube.outputs.report.slider import slider_for
 from shrug_cube.outputs.report.totals import area_totals
 from shrug_cube.outputs.report.wording import sentence_case
 
-MAX_SIDE = 2200
+MAX_SIDE = 2000
 _PLACES_SHARE = 0.1
 _COMPOSITE_SHARE = 0.25
 _TABLE_SHARE = 0.6
@@ -104,7 +104,12 @@ def _page(subject: _Subject, tables: list[pd.DataFrame], previews: list[list[Pre
     return page.render(
         {"sheets": sheets, "legends": named, "places": pack_places(dated[0], page.BUDGET * _PLACES_SHARE)},
         title=sentence_case(subject.event),
-        subtitle=[period, _place(ground), f"model {attrs['model']}" if "model" in attrs else ""],
+        subtitle=[
+            attrs.get("title"),
+            period,
+            _place(ground),
+            f"model {attrs['model']}" if "model" in attrs else "",
+        ],
         sheet_word="Date",
         totals=first,
         note=attrs.get("guarantee", ""),

@@ -11,6 +11,7 @@ Totals = dict[str, Any]
 
 _PARTS = {"accept": "Accepted", "review": "To review", "abstain": "Withheld", "unobserved": "Unobserved"}
 _WORTH_A_WARNING = 0.05
+"""Ground without an answer is warned of when it could add this share to the event."""
 
 
 def _parts(amounts: dict[str, float], unit: str) -> list[dict[str, Any]]:
@@ -54,8 +55,9 @@ def area_totals(table: pd.DataFrame, slider: Slider, unit: str, event: str) -> l
     top = {"figure": amount(sums["event"], words), "caption": event, "warning": ""}
     if blind > 1 - 1e-9:
         top |= {"figure": "No answer", "warning": "The whole area is withheld or unobserved."}
-    elif blind >= _WORTH_A_WARNING:
-        top["warning"] = f"There may be more: {percent(blind)} of the area has no answer."
+    elif sum(unanswered.values()) > _WORTH_A_WARNING * sums["event"]:
+        hidden = amount(sum(unanswered.values()), words)
+        top["warning"] = f"There may be more: no answer for {hidden}, {percent(blind)} of the area."
     details = []
     if sums.get("event_high"):
         details.append(f"Range {amount(sums['event_low'], '')} to {amount(sums['event_high'], words)}.")

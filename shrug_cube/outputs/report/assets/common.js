@@ -21,11 +21,17 @@ function element(tag, attributes, ...children) {
 
 const swatch = (kind, style = "") => element("i", { class: `swatch ${kind}`, style });
 const percent = (share) => (share == null ? "–" : `${+(share * 100).toFixed(1)}%`);
-const number = (value) => (value == null ? "–" : value.toLocaleString("en", { maximumSignificantDigits: 3, maximumFractionDigits: 4, roundingPriority: "lessPrecision" }));
+const number = (value) => (value == null ? "–" : String(Math.abs(value) >= 100 ? Math.round(value) : +(+value.toPrecision(3)).toFixed(4)));
 
-async function unpack(text) {
-  const bytes = Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+function blobOf(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new Blob([bytes]);
+}
+
+function unpack(base64) {
+  return new Response(blobOf(base64).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
 /** A record per tile. If either table was too large for the page, there are none. */

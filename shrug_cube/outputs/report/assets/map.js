@@ -1,8 +1,7 @@
 // The map. Its coordinates are metres east and north of the scene's north-west corner, or pixels without a CRS.
 
-async function pixelsOf(address) {
-  const image = Object.assign(new Image(), { src: address });
-  await image.decode();
+async function pixelsOf(base64) {
+  const image = await createImageBitmap(blobOf(base64));
   const context = new OffscreenCanvas(image.width, image.height).getContext("2d", { willReadFrequently: true });
   context.drawImage(image, 0, 0);
   const { buffer } = context.getImageData(0, 0, image.width, image.height).data;
@@ -13,6 +12,7 @@ class SceneMap {
   constructor(host, onTap) {
     this.host = host;
     this.loading = 0;
+    this.wanted = {};
     const wheel = new Bokeh.WheelZoomTool({ maintain_focus: false, speed: 1 / 400 });
     const plot = Bokeh.Plotting.figure({
       name: "map", sizing_mode: "stretch_both", min_border: 0, outline_line_color: null, background_fill_color: "#171c22",
@@ -57,12 +57,11 @@ class SceneMap {
 
   async setImage(slot, name) {
     const [renderer, { images, step }] = [this.images[slot], this.scene];
-    const address = images[name];
-    renderer.tags = [address ?? ""];
+    const wanted = (this.wanted[slot] = images[name]);
     this.host.ariaBusy = ++this.loading > 0;
-    const drawn = address ? [await pixelsOf(address)] : [];
+    const drawn = wanted ? [await pixelsOf(wanted)] : [];
     this.host.ariaBusy = --this.loading > 0;
-    if (renderer.tags[0] !== (address ?? "")) return; // Another was asked for meanwhile.
+    if (this.wanted[slot] !== wanted) return; // Another was asked for meanwhile.
     renderer.data_source.data = {
       image: drawn,
       dw: drawn.map(({ shape }) => shape[1] * step * this.across),

@@ -94,9 +94,9 @@ function sceneNamed(name) {
   return state.sheet.scenes.find((scene) => scene.name === name) ?? bare();
 }
 
-/** The tile to open with: the riskiest in which there is an event to look at, or else the riskiest. */
+/** The tile to open with: the riskiest, preferring one to review, and then one with an event to look at. */
 function mostPressing(tiles) {
-  const urgency = (tile) => (tile.now === REVIEW) + ((tile.event_ha ?? tile.event_px) > 0) + (tile.risk ?? -1);
+  const urgency = (tile) => 2 * (tile.now === REVIEW) + ((tile.event_ha ?? tile.event_px) > 0) + (tile.risk ?? -1);
   return tiles.reduce((best, tile) => (urgency(tile) > urgency(best) ? tile : best), tiles[0]);
 }
 

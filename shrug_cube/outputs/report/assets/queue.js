@@ -30,7 +30,7 @@ const COLUMNS = [
 
 class Queue {
   constructor(onChoose) {
-    Object.assign(this, { onChoose, by: COLUMNS.find(({ needs }) => needs === "risk"), descending: true, length: PAGE });
+    Object.assign(this, { onChoose, by: COLUMNS.find(({ needs }) => needs === "decision"), descending: false, length: PAGE });
     $("queue-more").onclick = () => {
       this.length += PAGE;
       this.draw();
@@ -98,9 +98,9 @@ class Queue {
     const { tiles, by, descending } = this;
     tiles.sort((a, b) => {
       const [x, y] = [by.value(a) ?? -Infinity, by.value(b) ?? -Infinity];
-      return ((x > y) - (x < y)) * (descending ? -1 : 1);
+      return ((x > y) - (x < y)) * (descending ? -1 : 1) || b.risk - a.risk;
     });
-    const count = `${tiles.length.toLocaleString("en")} ${tiles.length === 1 ? "tile" : "tiles"} not accepted`;
+    const count = `${tiles.length} ${tiles.length === 1 ? "tile" : "tiles"} not accepted`;
     $("queue-count").textContent = this.decided ? count : "This page holds no decisions by tile.";
     $("queue").hidden = $("export-csv").disabled = !tiles.length;
     $("export-geojson").disabled = !tiles.some((tile) => tile.corners);
