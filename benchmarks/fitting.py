@@ -74,10 +74,10 @@ def landslide(data):
     border = np.quantile([row for _, row in first], 0.8)
     north = [replace(scene, place=f"rows {row // 6}") for scene, row in first if row < border - 2]
     south = [scene for scene, row in first if row >= border]
-    with timed(f"fit on {len(north[::2])} chips"):
-        model = sc.fit(only(chips, north[::2]), event="landslide", **ENCODER)
+    with timed(f"fit on {len(north)} chips"):
+        model = sc.fit(only(chips, north), event="landslide", windows=480, tiles=300, steps=600, **ENCODER)
 
-    tests = {"s1, seen": south[::3]}
+    tests = {"s1, seen": south[::4]}
     tests |= {place: [s for s in chips.scenes if s.place == place] for place in ("s2", "s3", "s4")}
     found = {name: sc.evaluate(model, only(chips, scenes), **QUIET) for name, scenes in tests.items()}
     summary = pd.concat({name: each.summary for name, each in found.items()}).droplevel(1)[COLUMNS]
@@ -93,12 +93,12 @@ def landslide(data):
 def growth(data):
     """Chips and ten times as many. ``fit`` has a small fixed effort, which leaves the part that grows."""
     chips = open_labelled(data / "landslide")
-    effort = {"steps": 50, "windows": 200, "tiles": 60, "depth": 1}
-    model = sc.fit(only(chips, chips.scenes[::100]), **effort | {"steps": 1}, **ENCODER)  # Warms up.
+    effort = {"steps": 20, "windows": 100, "tiles": 30, "depth": 1}
+    model = sc.fit(only(chips, chips.scenes[::100]), **effort | {"windows": 24}, **ENCODER)  # Warms up.
     sc.evaluate(model, only(chips, chips.scenes[1:3]), **QUIET)
     jobs = {
         "fit": (190, lambda scenes: sc.fit(scenes, **effort, **ENCODER)),
-        "evaluate": (25, lambda scenes: sc.evaluate(model, scenes, **QUIET)),
+        "evaluate": (15, lambda scenes: sc.evaluate(model, scenes, **QUIET)),
     }
     for name, (count, job) in jobs.items():
         times = []

@@ -77,7 +77,7 @@ def measure(
             if not fine.any():
                 yield None
                 continue
-            move = scene.ground.transform * ~batch[0].ground.transform
+            move = scene.ground.transform @ ~batch[0].ground.transform
             tiles = tiles.set_geometry(tiles.geometry.affine_transform(move.to_shapely())).drop(
                 columns="time"
             )

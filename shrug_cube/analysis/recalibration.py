@@ -75,7 +75,7 @@ def calibrate(old: Forest, before: Thresholds, tiles: pd.DataFrame) -> tuple[For
     places = None if tiles["place"].hasnans else tiles["place"]
     tested = Thresholds.calibrate(np.where(stopped, np.inf, risk), failed, places)
 
-    crowding = len(tiles) / (_TILES_PER_PLACE * tiles["place"].fillna(tiles["scene"]).nunique())
+    crowding = len(tiles) / (_TILES_PER_PLACE * tiles["scene" if places is None else "place"].nunique())
     votes = _votes(old, risk)
     new = replace(old, calibration=platt(votes, failed, old.calibration, max(crowding, 1) / 2))
 

@@ -92,10 +92,11 @@ class Classes:
         return cls([_WHITE if marks_white(rasters) else 1], strict=True)
 
     def __call__(self, values: NDArray, raster_name: str, nodata: float | None) -> NDArray[np.uint8]:
-        """Labels from ``(band, y, x)`` values. A declared no-data value of 0 still means background."""
+        """Labels from ``(band, y, x)`` values. With one class, 0 is background even if declared as no data."""
         plane = values.max(0)
         event = np.isin(plane, list(self.event))
-        gap = ~event & (~(plane >= 0) | (plane == _WHITE) | (plane == (nodata or -1)))
+        missing = nodata if nodata or not self.strict else None
+        gap = ~event & (~(plane >= 0) | (plane == _WHITE) | (plane == missing))
         if self.strict and (odd := ~event & ~gap & (plane != 0)).any():
             raise LabelError(
                 f"{raster_name} holds the value {plane[odd][0]:g}. Labels are 1 (or 255 throughout) for the event, "
