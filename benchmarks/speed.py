@@ -127,7 +127,8 @@ class Race:
             f"50 dates of {SIDE // 2} pixels": run(days, 50 * TILES // 4, 1),
         }
         for name, found in jobs.items():
-            ratios = f"{found.per_tile / self.session.per_tile:.2f}x the session (at most 2x), {found.per_tile / usual.per_tile:.2f}x the usual (1.15x)"
+            ratios = f"{found.per_tile / self.session.per_tile:.2f}x the session (at most 2x), "
+            ratios += f"{found.per_tile / usual.per_tile:.2f}x the usual (1.15x)"
             self.show(f"Command, {name}", found, f"{ratios}, {found.result:.2f} GB (1.5 GB)")
 
     def graph(self) -> None:

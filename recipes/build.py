@@ -32,7 +32,7 @@ def build(scenes: Sequence[Scene], recipe: Recipe) -> None:
         head={"kind": "light", "context": 0} if args.head_alone else {"kind": "light"},
         schedule=Schedule(steps=round(3000 * args.size), patience=None),
         windows=round(5000 * args.size),
-        tiles=round(3600 * args.size),
+        tiles=400 if args.head_alone else round(3600 * args.size),
         embed_encoder=False,
     )
     fit = fit_chips(scenes, load_encoder(args.encoder, BANDS, depth=2), recipe)

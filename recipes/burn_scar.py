@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy import ndimage
 
 from recipes import ground, imagery
@@ -31,6 +32,18 @@ def unburned() -> list[Scene]:
     return imagery.weighted(floods + [scene.coarser(2) for scene in floods] + others, shares)
 
 
+def perimeter(shape: tuple[int, ...], rng: Generator) -> tuple[NDArray, NDArray]:
+    """A fire as agencies map it: in a few pieces, and taking in the small islands that it spared."""
+    small, large, whole = rng.uniform(0.005, 0.08), rng.uniform(0.05, 0.6), rng.uniform(0.5, 1)
+    field = fractal(shape, rng, rng.uniform(1.9, 2.5), rng.uniform(70, 300))
+    if rng.random() < 0.12:  # Roads and field edges stop fires.
+        field = field + 3 * parcels(shape, rng, rng.uniform(20, 70))
+    extent = patches(field, rng.choice([small, large, whole], p=[0.3, 0.55, 0.15]), rng.uniform(0.03, 0.2))
+    pieces, _ = ndimage.label(extent > 0)
+    extent *= np.bincount(pieces.ravel(), extent.ravel())[pieces] >= 40
+    return extent, patches(fractal(shape, rng, 1.5, 14), rng.uniform(0.001, 0.12), 0.8)
+
+
 def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
     example = ground.with_clouds(replace(example, familiar=scene.familiar), rng)
     if rng.random() < 0.2:
@@ -42,17 +55,15 @@ def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
     if land.mean() > 0.1:
         image = ground.other_land(image, land, rng)
         if scene.familiar and rng.random() < 0.55:
-            cover = rng.choice(
-                [rng.uniform(0.005, 0.08), rng.uniform(0.05, 0.6), rng.uniform(0.5, 1)], p=[0.3, 0.55, 0.15]
-            )
-            field = fractal(shape, rng, rng.uniform(1.6, 2.2), rng.uniform(60, 300))
-            if rng.random() < 0.15:  # Roads and field edges stop fires.
-                field = field + 3 * parcels(shape, rng, rng.uniform(20, 70))
-            extent = patches(field, cover, rng.uniform(0.03, 0.25)) * land
+            extent, islands = perimeter(shape, rng)
+            extent *= land
             # On dry ground a light burn looks like much else; on green ground it still shows.
             green = np.nanmedian((image[3] - image[5])[::8, ::8]) > 0.1
             severity = rng.uniform(0.4, 0.65) if green and rng.random() < 0.3 else rng.uniform(0.7, 1.1)
-            image, label = burn(image, extent, severity, rng), np.where(extent >= 0.5, np.uint8(1), label)
+            image, label = (
+                burn(image, extent * (1 - islands), severity, rng),
+                np.where(extent >= 0.5, np.uint8(1), label),
+            )
         elif rng.random() < 0.3:  # The same ground, wet or under a low sun: darkness alone is no scar.
             image = image * np.float32(rng.uniform(0.6, 0.9))
     # Optics and resampling soften real scars, and a simulated one must not be known by its sharpness.
