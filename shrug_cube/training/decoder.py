@@ -68,6 +68,7 @@ class Decoder(nn.Module):
         )
         self.finish = _Block(sizes[-1], sizes[-1], passes)
         self.logits = nn.Conv2d(sizes[-1], 1, 1)
+        nn.init.constant_(self.logits.bias, -2.0)  # type: ignore[arg-type]  # Events are rare.
 
     def forward(self, tokens: Tensor, turn: int = 0) -> Tensor:
         grid = round(tokens.shape[1] ** 0.5)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import rasterio
@@ -85,6 +85,7 @@ class Shard:
     def windows(self, bands: Sequence[str], rng: Generator) -> Iterator[tuple[NDArray, NDArray | None]]:
         with (
             reading(self.path, BadZipFile, KeyError, RuntimeError),
+            ZipFile(self.path),  # A ZipStore that fails to open hides the cause on closing.
             ZipStore(self.path, mode="r") as store,
             xr.open_dataset(store, engine="zarr", consolidated=False, decode_cf=False) as shard,  # type: ignore[arg-type]
         ):
