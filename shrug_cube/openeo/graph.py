@@ -22,6 +22,7 @@ from shrug_cube.openeo.imagery import Collection, Imagery, described
 from shrug_cube.openeo.jobs import ConnectionWithOptions, job_options
 from shrug_cube.openeo.periods import BEFORE, bands_for_comparison
 from shrug_cube.openeo.source import AS_STORED, PYTHON, udf
+from shrug_cube.sources.dates import parse_date
 
 if TYPE_CHECKING:
     from openeo import DataCube
@@ -83,11 +84,7 @@ def score(
         scored = _apply(imagery, model, settings, choose_layers(layers), max_risk)
     else:
         earlier, earlier_settings = _select(before, model, **reading)
-        if earlier.metadata.has_temporal_dimension() != imagery.metadata.has_temporal_dimension():
-            raise InputError(
-                "Only one of the cube and before= has dates. Give the other one too: "
-                "cube.add_dimension('t', '2021-07-01', type='temporal')."
-            )
+        _check_dates(earlier, imagery)
         now, then = bands_for_comparison(choose_layers(layers, LAYERS | CHANGE_LAYERS), model)
         earlier = _apply(earlier.resample_cube_spatial(imagery), model, earlier_settings, then, max_risk)
         earlier = earlier.rename_labels(
@@ -158,6 +155,21 @@ def _radiometry(
     return resolve(AS_STORED, sensor, scale, offset)
 
 
+def _check_dates(before: "DataCube", after: "DataCube") -> None:
+    """What the comparison would refuse only once the job has been paid for."""
+    if before.metadata.has_temporal_dimension() != after.metadata.has_temporal_dimension():
+        raise InputError(
+            "Only one of the cube and before= has dates. Give the other one too: "
+            "cube.add_dimension('t', '2021-07-01', type='temporal')."
+        )
+    then, now = Imagery.of(before).dates, Imagery.of(after).dates
+    if then != now and then[1] and now[0] and parse_date(then[1]) > parse_date(now[0]):
+        raise InputError(
+            f"before= runs to {then[1]}, but the cube starts on {now[0]}. "
+            "Swap them if they are the wrong way round, or end the time before earlier."
+        )
+
+
 def _resample(cube: "DataCube", model: Model, resolution: float | None) -> "DataCube":
     """By nearest neighbour, which keeps the cloud mask's classes."""
     if resolution is None:
@@ -168,7 +180,8 @@ def _resample(cube: "DataCube", model: Model, resolution: float | None) -> "Data
         resolution = min(max(imagery.known.resolution, finest), coarsest)
     if not (isinstance(resolution, Real) and 0 < resolution < np.inf):
         raise InputError(f"resolution is a pixel size above 0, such as 20, not {resolution!r}.")
-    return cube.resample_spatial(resolution=float(resolution), method="near")
+    # The client's own method adds an argument that some versions of the process lack.
+    return cube.process("resample_spatial", data=cube, resolution=float(resolution), method="near")
 
 
 def _apply(

@@ -47,6 +47,7 @@ class Imagery:
     known: Collection | None
     resampled: bool
     composite: bool
+    dates: tuple[str | None, str | None]  # the first, and the first left out
 
     @classmethod
     def of(cls, cube: "DataCube") -> "Imagery":
@@ -64,6 +65,12 @@ class Imagery:
             labels = next(
                 (bands for bands in chosen if isinstance(bands, list)), known.bands if known else ()
             )
+        extents = (
+            step.arguments.get("extent" if step.process_id == "filter_temporal" else "temporal_extent")
+            for step in steps
+        )
+        extent = next((each for each in extents if isinstance(each, list | tuple)), (None, None))
+        start, end = (date if isinstance(date, str) else None for date in extent)
         host = urlsplit(getattr(cube.connection, "root_url", "//localhost")).hostname
         trusted = f".{host}".endswith(_HOSTS) and all(map(_keeps_units, later))
         return cls(
@@ -71,6 +78,7 @@ class Imagery:
             known if trusted else None,
             resampled=any(step.process_id.startswith("resample_") for step in later),
             composite=any(_reducers(step) - {"first", "last"} for step in later),
+            dates=(start, end),
         )
 
 

@@ -5,27 +5,27 @@ from functools import lru_cache
 from pathlib import Path
 
 from shrug_cube.errors import ModelError
-from shrug_cube.model.model import Model, built_in_names
+from shrug_cube.model.model import Model
 
 ARCHIVED = Path(__file__).with_name("archived")
 """In an archive, this holds the self-contained model, named by the checksum of the one it was made from."""
 
-_offered: dict[str | None, Model] = {}
+_offered: dict[tuple[str, str | None], Model] = {}
 
 
 def offer(model: Model, source: object) -> str:
-    """Let UDFs in this process use ``model``, which may be in no file. Returns what others can open it by."""
-    _offered[model.checksum] = model
-    if isinstance(source, str | os.PathLike) and model.name not in built_in_names():
-        return str(Path(source).expanduser().resolve())
-    return model.name
+    """Let UDFs in this process use ``model``, which may be in no file. Returns its path, or else its name."""
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    name = str(path.resolve()) if path and path.is_file() else model.name
+    _offered[name, model.checksum] = model
+    return name
 
 
 @lru_cache(maxsize=4)
 def find(name: str, checksum: str | None) -> Model:
     """The model, opened once in each process."""
-    if checksum in _offered:
-        return _offered[checksum]
+    if (name, checksum) in _offered:
+        return _offered[name, checksum]
     remedy = (
         "Build an archive of the job's model with `shrug-cube openeo --model`, and pass it as archive_url=."
     )

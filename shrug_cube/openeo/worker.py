@@ -1,14 +1,18 @@
 """What the UDF does with a chunk. A worker has only the archive and the openEO client's dependencies."""
 
 from collections.abc import Hashable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from shrug_cube.bands.layout import standardise
-from shrug_cube.bands.matching import match, select
+from shrug_cube.bands.conversion import Stored
+from shrug_cube.bands.layout import split, standardise
+from shrug_cube.bands.matching import match, select, to_reflectance
+from shrug_cube.bands.names import identify
+from shrug_cube.bands.sensors import find_sensor
 from shrug_cube.core.layers import LAYERS
 from shrug_cube.core.tiling import spread
 from shrug_cube.errors import BandError, InputError
@@ -21,6 +25,7 @@ from shrug_cube.openeo.periods import spectra_of
 from shrug_cube.operators.grid import flips, ground_size
 
 _STANDARD = ("time", "y", "x")
+_NOWHERE = xr.Dataset()
 
 
 def score_chunk(chunk: xr.DataArray, context: Any, proj: Mapping[str, Any] | None) -> xr.DataArray:
@@ -28,15 +33,22 @@ def score_chunk(chunk: xr.DataArray, context: Any, proj: Mapping[str, Any] | Non
     asked = Context.read(context)
     model = find(asked.model, asked.checksum)
     cube, dims, bands = _standardise(chunk)
-    matched = match(cube, bands=asked.bands, sensor=asked.sensor, scale=asked.scale, offset=asked.offset)
-    matched = select(matched, model.bands)
     if chunk.chunks and not asked.overlap:
-        values, attrs = _lazily(matched, model, asked)
+        values, attrs = _lazily(cube, model, asked)
     else:
-        values, attrs = _at_once(matched, model, asked, _pixel_size(matched, proj)), chunk.attrs
+        values, attrs = _at_once(cube, model, asked, _pixel_size(cube, proj)), chunk.attrs
     layers = xr.Variable((bands, *dims), values, attrs).transpose(*chunk.dims)
+
+    # Indexes are slow to build, so they are reused.
+    names = _labels(bands, tuple(asked.layers))
     place = {name: coord for name, coord in chunk.coords.variables.items() if bands not in coord.dims}
-    return xr.DataArray(layers, place | {bands: list(asked.layers)})
+    indexes = {name: index for name, index in chunk.xindexes.items() if name in place}
+    return xr.DataArray(layers, xr.Coordinates(place | dict(names.variables), indexes | dict(names.xindexes)))
+
+
+@lru_cache
+def _labels(dim: Hashable, names: tuple[str, ...]) -> xr.Coordinates:
+    return xr.Coordinates({dim: list(names)})
 
 
 def _standardise(chunk: xr.DataArray) -> tuple[xr.Dataset, list[Hashable], Hashable]:
@@ -57,20 +69,28 @@ def _standardise(chunk: xr.DataArray) -> tuple[xr.Dataset, list[Hashable], Hasha
     return cube, [own[dim] for dim in _STANDARD if dim in own], own[others.pop()]
 
 
-def _pixel_size(matched: xr.Dataset, proj: Mapping[str, Any] | None) -> float | None:
-    if "spatial_ref" in matched.coords:
-        crs = matched.variables["spatial_ref"].attrs["crs_wkt"]
+def _pixel_size(cube: xr.Dataset, proj: Mapping[str, Any] | None) -> float | None:
+    if "spatial_ref" in cube.coords:
+        crs = cube.variables["spatial_ref"].attrs["crs_wkt"]
     elif proj and proj.get("EPSG"):
         crs = f"EPSG:{proj['EPSG']}"
     else:
         return None
-    labels = [matched.variables[dim].values for dim in "xy" if dim in matched.coords]
+    labels = [cube.variables[dim].values for dim in "xy" if dim in cube.coords]
     return ground_size(crs, *labels) if len(labels) == 2 else None
 
 
-def _at_once(matched: xr.Dataset, model: Model, asked: Context, resolution: float | None) -> NDArray:
+def _reflectance(cube: xr.Dataset, model: Model, asked: Context) -> xr.Dataset:
+    """What ``match`` and ``select`` give, without the coordinates, which are slow to carry."""
+    labels, layers = split(cube)
+    naming = identify(labels, asked.bands, find_sensor(asked.sensor) if asked.sensor else None)
+    stored = Stored.pick(_NOWHERE, dict(enumerate(layers)), naming)
+    return select(to_reflectance(stored, naming.sensor, asked.scale, asked.offset, {}), model.bands)
+
+
+def _at_once(cube: xr.Dataset, model: Model, asked: Context, resolution: float | None) -> NDArray:
     """``(layer, [time,] y, x)``, scored one date at a time."""
-    turns = flips(matched)
+    matched, turns = _reflectance(cube, model, asked), flips(cube)
     upright = (..., *(turns.get(dim, slice(None)) for dim in "yx"))
     planes = {name: matched.variables[name].values[upright] for name in matched}
     shape = planes[model.bands[0]].shape
@@ -94,10 +114,12 @@ def _at_once(matched: xr.Dataset, model: Model, asked: Context, resolution: floa
     return out
 
 
-def _lazily(matched: xr.Dataset, model: Model, asked: Context) -> tuple[Any, dict[Hashable, Any]]:
+def _lazily(cube: xr.Dataset, model: Model, asked: Context) -> tuple[Any, dict[Hashable, Any]]:
     """Local processing hands over the whole cube on dask, which may not fit in memory. Attributes survive it."""
     from shrug_cube.operators.scoring import score
 
+    matched = match(cube, bands=asked.bands, sensor=asked.sensor, scale=asked.scale, offset=asked.offset)
+    matched = select(matched, model.bands)
     result = score(matched, model, layers=_scored(asked), max_risk=asked.max_risk)
     result = result.assign({role: matched[band] for role, band in spectra_of(model).items()})
     attrs = {key: value for key, value in result.attrs.items() if key not in ("sensor", "band_names")}
