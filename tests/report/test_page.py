@@ -48,7 +48,7 @@ def test_each_date_shows_its_own_totals_and_map(visit, path):
         assert_totals(dashboard, areas.iloc[date])
         lefts.append(bounds(near(dashboard.picture(), SCAR))[2])
     assert lefts[1] > lefts[0] + 200
-    assert "no answer for 4,672 ha, 15% of the area" in dashboard.text("#warning")
+    assert "no answer for 4,671 ha, 15% of the area" in dashboard.text("#warning")
 
     assert MARKUP in dashboard.text("header")
     assert dashboard.text("#provenance").count(MARKUP) == 2

@@ -22,7 +22,8 @@ _TABLE_SHARE = 0.25
 
 def _totals(tiles: pd.DataFrame, slider: Slider, failure_f1: float, fitted_on: int) -> list[Totals]:
     """How often the accepted tiles fail, at each position of the slider."""
-    overall = f"Of all {len(tiles):,}, {percent(tiles['failed'].mean())} fail, with a mean F1 of {tiles['f1'].mean():.2f}."
+    rate, mean = tiles["failed"].mean(), tiles["f1"].mean()
+    overall = f"Of all {len(tiles):,}, {percent(rate)} fail, with a mean F1 of {mean:.2f}."
     shared = {
         "warning": f"The model learnt from {fitted_on} of these scenes, which flatters it." * (fitted_on > 0)
     }
