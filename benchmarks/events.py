@@ -99,10 +99,10 @@ def repeats() -> list[tuple[xr.Dataset, xr.Dataset, np.ndarray]]:
     return pairs
 
 
-def river_and_flood() -> tuple[pd.Series, list[xr.Dataset]]:
+def river_and_flood(pairs: list) -> tuple[pd.Series, list[xr.Dataset]]:
     """What becomes of the river (wet 90% of the time or more), and of drier ground that plainly flooded."""
     results, parts = [], defaultdict(list)
-    for dry, wet, occurrence in repeats():
+    for dry, wet, occurrence in pairs:
         results.append(wet.shrug.score("water", before=dry).compute())
         flooded = (occurrence < 50) & (wet.B03 > 1.5 * wet.B11).values & (dry.B11 > 1.5 * dry.B03).values
         for name, where in (("river", occurrence >= 90), ("flood", flooded)):
@@ -178,7 +178,8 @@ def main(pictures: Path | None) -> None:
     show("Cold Springs", pd.DataFrame({name: figures for name, (figures, _) in fires.items()}))
     shifts = {name: against_itself(cube, model) for name, (cube, model, _) in labelled.items()}
     show("New event in a scene against itself", pd.DataFrame(shifts).T)
-    figures, floods = river_and_flood()
+    pairs = repeats()
+    figures, floods = river_and_flood(pairs)
     show("Chips that repeat over dates", figures)
     composites = {name: five_dates(*scene) for name, scene in labelled.items()}
     show("F1 under simulated clouds", pd.DataFrame({name: each[0] for name, each in composites.items()}).T)
@@ -189,8 +190,8 @@ def main(pictures: Path | None) -> None:
         pictures.mkdir(parents=True, exist_ok=True)
         dates = [cold_springs(date) for date in ("pre", "post")]
         draw(pictures / "fire.png", [[*dates, each.change, each.severity] for _, each in fires.values()])
-        pairs = zip(repeats(), floods, strict=True)
-        draw(pictures / "floods.png", [[dry, wet, each.change] for (dry, wet, _), each in pairs][::2])
+        places = zip(pairs, floods, strict=True)
+        draw(pictures / "floods.png", [[dry, wet, each.change] for (dry, wet, _), each in places][::3])
         sheet = [[labelled[n][0], clouded(labelled[n][0], 0, True), c[1].mask] for n, c in composites.items()]
         draw(pictures / "composites.png", sheet)
 

@@ -11,9 +11,9 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from shrug_cube.core.layers import Decision, Layer, Mask, Reason
+from shrug_cube.core.layers import Decision, Layer, Mask, Quality, Reason
 from shrug_cube.core.looks import Grade, flagged_pixels, grades, mix, verdicts, withhold
-from shrug_cube.core.tallies import Layers, answered_pixels, event_pixels
+from shrug_cube.core.tallies import Layers, answered_pixels, cropped_cores, event_pixels
 
 COMPOSITE_LAYERS: dict[str, Layer] = {
     "latest": Layer("latest accepted state of the event", "uint8", Mask.NO_DATA, classes=Mask),
@@ -50,7 +50,9 @@ class History:
     sightings: NDArray[np.uint16]
 
 
-def add_look(past: History | None, look: Layers, day: date | None, lasting: bool) -> History:
+def add_look(
+    past: History | None, look: Layers, offsets: tuple[int, int], day: date | None, lasting: bool
+) -> History:
     """The history after one more date, which must be later than the others. ``past`` is left as it was."""
     grade, seen = grades(look), event_pixels(look)
     answered = grade >= Grade.FLAGGED.value
@@ -58,7 +60,7 @@ def add_look(past: History | None, look: Layers, day: date | None, lasting: bool
     state = {"grade": grade, "event": seen, "day": np.broadcast_to(np.int32(stamp), grade.shape)}
     past = past or _blank(look, state)
     clear = grade >= Grade.REVIEW.value
-    shaded = _in_cloud_shadow(look)
+    shaded = _in_cloud_shadow(look, offsets)
 
     streak = (past.streak + seen) * (seen | ~answered)
     counted = seen & ~(shaded & (past.absence["grade"] >= Grade.REVIEW.value))
@@ -152,7 +154,11 @@ def _has(look: Layers, reason: Reason) -> NDArray[np.bool_]:
     return look["reason"] & reason.value > 0 if "reason" in look else np.zeros(look["mask"].shape, bool)
 
 
-def _in_cloud_shadow(look: Layers) -> NDArray[np.bool_]:
-    """Masks also flag real scars and floods as shadow, so the tile must have been sent to review for it."""
+def _in_cloud_shadow(look: Layers, offsets: tuple[int, int]) -> NDArray[np.bool_]:
+    """Masks also flag real scars and floods as shadow, so the tile must hold cloud or be in review for it."""
     near_cloud = _has(look, Reason.SHADOW)
-    return near_cloud & flagged_pixels(look["quality"]) if "quality" in look else near_cloud
+    if "quality" not in look:
+        return near_cloud
+    for _, _, window in cropped_cores(near_cloud.shape, offsets):
+        near_cloud[window] |= (look["quality"][window] == Quality.CLOUD.value).any()
+    return near_cloud & flagged_pixels(look["quality"])

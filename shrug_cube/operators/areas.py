@@ -19,6 +19,9 @@ from shrug_cube.operators.zones import Zones, read_zones
 ALL_DATES = "all dates"
 WHOLE_AREA = "whole area"
 
+_USED = (*AREA_LAYERS, "reason", "clear_looks")
+"""The composite needs ``reason``. Were it read apart, each date's other layers would wait in memory."""
+
 
 def areas(result: xr.Dataset, zones: Any = None) -> pd.DataFrame:
     """Hectares of event and of ground, a row per date and, of several dates, one from their composite.
@@ -30,7 +33,8 @@ def areas(result: xr.Dataset, zones: Any = None) -> pd.DataFrame:
     ``zones`` (a polygon file or GeoDataFrame) puts the same rows for each polygon before those of the
     whole area. Either way the last row is the headline.
     """
-    return lazy_areas(result, zones).compute()
+    need(result, "Measuring areas", any_of=("mask", "change"))
+    return lazy_areas(result[[name for name in _USED if name in result]], zones).compute()
 
 
 def lazy_areas(result: xr.Dataset, zones: Any = None) -> Delayed:
@@ -40,7 +44,7 @@ def lazy_areas(result: xr.Dataset, zones: Any = None) -> Delayed:
     placed = None if zones is None else delayed(read_zones(zones, ground), traverse=False)
     several = result.sizes.get("time", 1) > 1
     parts = [
-        each_chunk(_measure, ground, chunked(each, AREA_LAYERS, ground), placed)
+        each_chunk(_measure, ground, chunked(each, _USED, ground), placed)
         for each in ([result, composite(result)] if several else [result])
     ]
     labels = periods(result) + [ALL_DATES] * several

@@ -129,11 +129,15 @@ def _baseline(before: xr.Dataset, bands: Arrays, ground: Ground) -> Arrays:
     own = ground_of(before)
     layers = chunked(before, (*_SEEN, *_JUDGED), own) | bands
     if len(days := days_in_order(before)) > 1:
-        state = fold(baseline.add_look, layers, [(index, ()) for index, _ in days])
+        state = fold(_add_look, own, layers, [(index, ()) for index, _ in days])
         best = state.map_blocks(baseline.conclude, meta=state._meta)
         layers = unpack(best, {name: layer.dtype for name, layer in layers.items()})
     fills = {name: LAYERS[name].fill if name in LAYERS else np.nan for name in layers}
     return {name: align(layer, float(fills[name]), own, ground, _WHAT) for name, layer in layers.items()}
+
+
+def _add_look(past: baseline.Baseline | None, look: Layers, _: tuple[int, int]) -> baseline.Baseline:
+    return baseline.add_look(past, look)
 
 
 def _classify(slack: int, planes: list[NDArray]) -> Layers:

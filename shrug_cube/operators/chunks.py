@@ -124,20 +124,22 @@ def each_chunk(work: Callable, ground: Ground, *args: Any) -> Delayed:
     return Delayed(key, HighLevelGraph.from_collections(key, {key: Task(key, list, parts)}, [done]))
 
 
-def fold(step: Callable, layers: dict[str, da.Array], dates: Iterable[tuple[int, tuple]]) -> da.Array:
-    """For each chunk, ``step(state, look, *args)`` over ``(index, args)`` in turn, starting from ``None``.
+def fold(
+    step: Callable, ground: Ground, layers: dict[str, da.Array], dates: Iterable[tuple[int, tuple]]
+) -> da.Array:
+    """For each chunk, ``step(state, look, offsets, *args)`` over ``(index, args)`` in turn, from ``None``.
 
     The graph is spelt out because dask would fuse a chain of ``map_blocks`` into one task holding every date.
     """
     first, dates = next(iter(layers.values())), list(dates)
-    name = f"fold-{tokenize(step, layers, dates)}"
+    name = f"fold-{tokenize(step, ground.offsets, layers, dates)}"
     graph: dict[Any, Task] = {}
     for chunk in np.ndindex(first.numblocks[1:]):
-        state = None
+        state, offsets = None, _offsets(ground, *chunk)
         for turn, (index, args) in enumerate(dates, 1):
             key: Any = (name, 0, *chunk) if turn == len(dates) else (f"step-{name}", turn, *chunk)
             look = [TaskRef((array.name, index, *chunk)) for array in layers.values()]
-            graph[key] = Task(key, _step, step, tuple(layers), DataNode(None, args), state, *look)
+            graph[key] = Task(key, _step, step, tuple(layers), DataNode(None, (offsets, *args)), state, *look)
             state = TaskRef(key)
     merged = HighLevelGraph.from_collections(name, graph, list(layers.values()))
     return da.Array(merged, name, ((1,), *first.chunks[1:]), meta=np.empty((0, 0, 0), object))
@@ -161,11 +163,15 @@ def as_layers(arrays: Mapping[str, da.Array], like: xr.Dataset) -> dict[str, Any
     return out
 
 
+def _offsets(ground: Ground, down: int, across: int) -> tuple[int, int]:
+    return 0 if down else ground.offsets[0], 0 if across else ground.offsets[1]
+
+
 def _run(work: Callable, groups: tuple, ground: Ground, *flat: Any, block_id: Any = None) -> Any:
     when, down, across = block_id
     up, before = ground.offsets
     top, left = max(down * CHUNK - up, 0), max(across * CHUNK - before, 0)
-    cut = (0 if down else up, 0 if across else before)
+    cut = _offsets(ground, down, across)
     place = Place(when, top, left, down * CHUNK // CORE, across * CHUNK // CORE, cut, ground)
     values = (each[0] if isinstance(each, np.ndarray) and each.ndim == 3 else each for each in flat)
     args = [next(values) if names is None else {name: next(values) for name in names} for names in groups]

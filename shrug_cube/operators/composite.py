@@ -37,7 +37,7 @@ def composite(result: xr.Dataset) -> xr.Dataset:
     event = result.attrs.get("event", "")
     lasting = is_burn(event) or "landslide" in event.lower()
     days = days_in_order(result)
-    history = fold(add_look, layers, [(index, (day, lasting)) for index, day in days])
+    history = fold(add_look, ground, layers, [(index, (day, lasting)) for index, day in days])
     dtypes = {name: layer.dtype for name, layer in (layers | COMPOSITE_LAYERS).items()}
     arrays = unpack(map_chunks(_conclude, ground, history), dtypes)
 

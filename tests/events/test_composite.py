@@ -31,6 +31,7 @@ LOOKS = {
     "c": {"event": PATCH, "decision": REVIEW, "reason": Reason.TOO_MUCH_CLOUD},
     "s": {"event": PATCH, "shadow": PATCH, "decision": REVIEW, "reason": Reason.SHADOW},
     "d": {"event": PATCH, "shadow": PATCH},
+    "f": {"event": PATCH, "shadow": PATCH, "cloud": box((50, 55), (50, 55), PATCH.shape)},
     "W": {"event": PATCH, "decision": ABSTAIN},
     "N": {"event": NOTHING},
     "n": {"event": NOTHING, "decision": REVIEW},
@@ -55,6 +56,7 @@ def story(letters, attrs=WATER, every="5D"):
         ("eNENN", WATER, 1, 0, ACCEPT, 2),
         ("NNWNN", WATER, 0, 0, ACCEPT, None),
         ("NNsNN", WATER, 0, 0, ACCEPT, None),
+        ("NNNNf", WATER, 0, 0, REVIEW, None),  # flagged beside a cloud, in an accepted tile
         ("NNNNs", WATER, 0, 0, REVIEW, None),
         ("NsssN", WATER, 1, 0, REVIEW, 1),  # no shadow stays for three dates
         ("NNNNd", BURN, 1, 0, REVIEW, 4),  # a mask does not erase the event
@@ -144,7 +146,7 @@ def test_a_composite_is_a_consistent_result(letters, attrs):
     assert ((combined.latest == 1) <= event).all()
     assert len(np.unique(combined.decision)) == len(np.unique(combined.risk)) == 1
     assert (combined.decision.max() == ACCEPT) == (combined.risk.max() < 0.1)
-    if not set(letters) & set("Ed"):
+    if not set(letters) & set("Edf"):
         assert combined.shrug.areas().event_accepted_ha.item() == 0
 
 
