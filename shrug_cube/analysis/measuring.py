@@ -134,6 +134,7 @@ def _of_scene(
     tiles = tiles[tiles["accuracy"].notna()]
     total = dict(tiles[metrics.COUNTS].sum())
     fingerprint = scene.fingerprint(labelled, event)
+    telling = event > 0 or scene.ground.crs is not None  # Empty chips of one name may be anyone's.
     row = summarise(tiles.drop(columns=[*total, "f1", "iou", "accuracy", "failed"])).iloc[0].to_dict()
     return pd.DataFrame(tiles), {
         **metrics.scores(total),
@@ -141,7 +142,7 @@ def _of_scene(
         **total,
         "unseen_event": event - total["hits"] - total["misses"],
         **row,
-        "fitted_on": event > 0 and fingerprint in model.manifest.training.get("fingerprints", ""),
+        "fitted_on": telling and fingerprint in model.manifest.training.get("fingerprints", ""),
         "fingerprint": fingerprint,
     }
 

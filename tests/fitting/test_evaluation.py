@@ -20,7 +20,7 @@ LABEL = patch((100, 400))
 def scenes():
     """A good scene; the same, far east, with a tile of impossible reflectance; and one that lies south-up."""
     good = cube(LABEL)
-    spoilt = good.where(good.x > good.x[191], -0.3 + good).assign_coords(x=good.x + 90_000)
+    spoilt = good.where(good.x > good.x[191], good - 0.15).assign_coords(x=good.x + 90_000)
     return [good, spoilt, good.isel(y=slice(None, None, -1))], [LABEL, LABEL, LABEL[::-1]]
 
 

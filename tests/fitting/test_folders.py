@@ -112,7 +112,7 @@ def test_a_table_gives_places_and_splits(tmp_path):
         chip(tmp_path, f"images/{name}.tif", f"masks/{name}.tif")
     table = tmp_path / "chips.csv"
     table.write_text(
-        "Chip;Region;Split\r\n7;North ;train\r\n008.tif;north;Training\r\n9;South;test\r\n", "utf-8-sig"
+        "Region;Chip;Split\r\nNorth ;7.0;train\r\nnorth;008.tif;Training\r\nSouth;9;test\r\n", "utf-8-sig"
     )
     assert [scene.place for scene in open_labelled(tmp_path, fitting=True).scenes] == ["north", "north"]
     assert names(open_labelled(tmp_path)) == ["images/009"]

@@ -26,7 +26,7 @@ _BRIGHT = 0.55
 """The reflectance that bright ground of unscaled imagery is shown to the network as."""
 
 _MAX_REFLECTANCE = 2
-_MIXED = 100
+_COUNTS = 200
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _store(
 def _unit(chips: Sequence[StoredChip], stored: bool) -> float | None:
     typical = float(np.median([chip.gain for chip in chips]))
     dim, bright = (pick(chips, key=lambda chip: chip.gain) for pick in (min, max))
-    if dim.gain <= _MAX_REFLECTANCE and bright.gain > _MIXED * _MAX_REFLECTANCE and dim.gain > 0.02:
+    if 0.02 < dim.gain < 1 and bright.gain > _COUNTS:
         raise RadiometryError(
             f"{bright.scene} has values near {bright.gain:.0f} and {dim.scene} near {dim.gain:.2g}. "
             "Store all chips on one scale."

@@ -1,6 +1,7 @@
 """The lists beside a data set's files, which give each chip's split and place."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
@@ -10,13 +11,14 @@ from shrug_cube.errors import LabelError
 from shrug_cube.sources.labelled.layouts import SPLITS
 
 TABLE = "chips.csv"
+_NAME_COLUMNS = ("chip", "file", "filename", "image")
 _PLACE_COLUMNS = ("place", "region", "scene", "event", "site", "group")
 _SPLIT_LIST = re.compile(r"/splits/(?:.*/)?(?:flood_)?(train|valid|val|test|bolivia)(?:_data)?\.(?:csv|txt)$")
-_ENDING = re.compile(r"(_S[12]Hand|_merged)?(\.(tiff?|png|jpe?g|jp2|bmp|h5))?$", re.IGNORECASE)
+_ENDING = re.compile(r"(_S[12]Hand|_merged)?(\.(tiff?|png|jpe?g|jp2|bmp|h5|0))?$", re.IGNORECASE)
 
 
 def _stem(name: str) -> str:
-    """A chip's name without folders or endings. A spreadsheet drops the zeros before a number."""
+    """A chip's name without folders or endings. A spreadsheet writes 007 as 7 or 7.0."""
     stem = _ENDING.sub("", PurePosixPath(name.strip().replace("\\", "/")).name, count=1).lower()
     return str(int(stem)) if stem.isdecimal() else stem
 
@@ -34,17 +36,16 @@ def listed_splits(root: Path, paths: Iterable[str], images: Sequence[str]) -> di
 def tabled(path: Path, images: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:
     """The place and the split of each image, where ``chips.csv`` has a column for them.
 
-    Its first column names the chips, by file name or by the number in it.
+    The column ``chip``, or else the first, names the chips, by file name or by the number in it.
     """
     table = read_table(path)
-    place, split = find(table.iloc[:, 1:], *_PLACE_COLUMNS), find(table, "split")
+    key = find(table, *_NAME_COLUMNS) or table.columns[0]
+    place, split = find(table.drop(columns=key), *_PLACE_COLUMNS), find(table, "split")
     if place is None and split is None:
         return {}, {}
     rows: dict[str, tuple[str, ...]] = {}
-    for name, *cells in zip(
-        table.iloc[:, 0], *(table[column] for column in (place, split) if column), strict=True
-    ):
-        row = tuple(" ".join(cell.split()) for cell in cells)
+    for name, *cells in zip(table[key], *(table[column] for column in (place, split) if column), strict=True):
+        row = tuple(" ".join(unicodedata.normalize("NFKC", cell).split()) for cell in cells)
         if rows.setdefault(_stem(name), row) != row:
             raise LabelError(
                 f"{path} has two rows for {name} that disagree. Keep one, and name chips uniquely."
@@ -56,7 +57,7 @@ def tabled(path: Path, images: Sequence[str]) -> tuple[dict[str, str], dict[str,
         if not found[image] or not all(found[image]):
             raise LabelError(
                 f"{path} gives no {' and '.join(filter(None, (place, split)))} for {image[1:]}. Give every chip a "
-                "full row, with its file name in the first column."
+                "full row, with its file name in a column named chip."
             )
     return (
         {image: row[0].casefold() for image, row in found.items() if place},

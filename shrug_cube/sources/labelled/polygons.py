@@ -40,7 +40,9 @@ def _days(cells: pd.Series) -> pd.Series:
         try:
             return parse_date(int(cell) if isinstance(cell, float) else cell).normalize()
         except InputError as error:
-            raise LabelError(f"Column {cells.name!r} of the polygons: {error}") from None
+            raise LabelError(
+                f"Column {cells.name!r} of the polygons: {error} If it does not date them, rename it."
+            ) from None
 
     return pd.to_datetime(cells.map({cell: day(cell) for cell in cells.dropna().unique()}))
 
