@@ -29,6 +29,8 @@ def run(args: Namespace) -> None:
         }
         print(f"{spec.name}: {spec.event}")
         for key, value in facts.items():
+            if isinstance(value, list | dict):  # Such as the scenes that it learnt from.
+                continue
             print(f"  {key.replace('_', ' '):<13} {f'{value:.3f}' if isinstance(value, float) else value}")
         print(f"  {model.guarantee()}")
         if args.model:

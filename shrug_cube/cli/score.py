@@ -20,7 +20,7 @@ from shrug_cube.outputs.saving import save
 PATIENCE = 15
 """Seconds to wait for a scheduler to answer."""
 
-_READERS = 8
+_READERS = 2
 """Threads beyond the cores, for a job that waits on a catalogue's servers."""
 
 

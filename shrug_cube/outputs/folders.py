@@ -29,32 +29,39 @@ def open_folder(folder: Path, manifest: Manifest) -> xr.Dataset:
     layers = {}
     for name, layer in blank.items():
         paths = [folder.resolve() / scene / f"{name}.tif" for scene in scenes]
-        stamps = [
-            (str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.is_file()
-        ]
-        if len(stamps) < len(paths):
-            lost = next(path for path in paths if not path.is_file())
-            raise OutputError(f"{lost} is missing. Copy the whole folder, or score again with --overwrite.")
+        reader = _Reader(paths, layer.dtype)
         array = da.map_blocks(
-            _Reader(paths, layer.dtype),
+            reader,
             chunks=chunks,
             meta=np.empty((0, 0, 0), layer.dtype),
-            name=f"read-{name}-{tokenize(stamps, chunks)}",
+            name=f"read-{name}-{tokenize(paths, reader.stamps, chunks)}",
         )
         variable = xr.Variable(("time", "y", "x"), array, layer.attrs).isel(flipped)
         layers[name] = variable.isel({} if "time" in layer.dims else {"time": 0}).transpose(*layer.dims)
     return xr.Dataset(layers, blank.coords, blank.attrs)
 
 
+def _stamp(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        raise OutputError(
+            f"{path} is missing. Copy the whole folder, or score again with --overwrite."
+        ) from None
+    return status.st_size, status.st_mtime_ns
+
+
 class _Reader:
     """Opens a file for each block: no handle is shared between threads, and GDAL's cache stays empty."""
 
     def __init__(self, paths: list[Path], dtype: np.dtype) -> None:
-        self.paths, self.dtype = paths, dtype
+        self.paths, self.dtype, self.stamps = paths, dtype, list(map(_stamp, paths))
 
     def __call__(self, block_info: dict) -> NDArray:
         (scene, _), rows, cols = block_info[None]["array-location"]
         path = self.paths[scene]
+        if _stamp(path) != self.stamps[scene]:
+            raise OutputError(f"{path} has been replaced since it was opened. Open the result again.")
         try:
             with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
                 # The manifest has the grid, and GDAL takes longer to look up a CRS than to read a block.
@@ -64,5 +71,5 @@ class _Reader:
                     return file.read(window=(rows, cols)).astype(self.dtype, copy=False)
         except RasterioError as error:
             raise OutputError(
-                f"Cannot read {path}: it is damaged or has moved. Reopen the result, or score again."
+                f"Cannot read {path}: it is damaged. Copy it again, or score again with --overwrite."
             ) from error

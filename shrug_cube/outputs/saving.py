@@ -13,6 +13,7 @@ from typing import Any
 import xarray as xr
 from dask.base import tokenize
 from tqdm import tqdm
+from tqdm.dask import TqdmCallback
 
 from shrug_cube import __version__
 from shrug_cube.errors import InputError
@@ -87,7 +88,8 @@ def _save_folder(
             return
     with workshop(path / destinations.FOLDER_WORKSHOP, pixels, path) as folder:
         saved, draft, bin = _stage(result, folder, path, progress)
-        related = products.write_products(saved, draft, path, zones, min_area)
+        with TqdmCallback(desc="Tables and report", tqdm_class=tqdm, **_bar(progress)):
+            related = products.write_products(saved, draft, path, zones, min_area)
         with writing(path):
             catalogue.write_items(saved, folder)
             catalogue.write_catalogue(saved, draft, related)
@@ -104,7 +106,8 @@ def _save_store(result: xr.Dataset, path: Path, job: str, overwrite: bool, progr
             return
     with workshop(path.with_name(f".{path.name}{UNFINISHED}"), job, path) as folder:
         saved, draft, bin = _stage(result, folder, path, progress)
-        stores.write_store(saved, draft / path.name, job, path)
+        with TqdmCallback(desc=f"Writing {path.name}", tqdm_class=tqdm, **_bar(progress)):
+            stores.write_store(saved, draft / path.name, job, path)
         with writing(path):
             if not destinations.store_is_done(path, job, overwrite):
                 destinations.publish_store(draft / path.name, path, bin)
@@ -116,11 +119,15 @@ def _stage(result: xr.Dataset, folder: Path, target: Path, progress: bool) -> tu
     if writer.reused and progress:
         print(f"Resuming: {writer.reused} of {len(scene_names(result))} scenes are done.", file=sys.stderr)
     if writer.scenes:
-        hidden = None if progress else True
-        with tqdm(desc="Scoring", total=writer.tiles, unit=" tiles", leave=False, disable=hidden) as bar:
+        with tqdm(desc="Scoring", total=writer.tiles, unit=" tiles", **_bar(progress)) as bar:
             stream(writer.blocks, lambda block: bar.update(writer.add(block)))
     draft, bin = folder / f"draft{UNFINISHED}", folder / f"bin{UNFINISHED}"
     with writing(target):
         draft.mkdir()
         bin.mkdir()
     return open_folder(folder, Manifest.of(settle_skips(result), "", [])), draft, bin
+
+
+def _bar(progress: bool) -> dict[str, Any]:
+    """The options of a bar that shows only on a terminal, and leaves no trace."""
+    return {"leave": False, "disable": None if progress else True}

@@ -40,7 +40,9 @@ def test_sentinel_2_needs_no_arguments():
 
 def test_graphs_validate_against_the_process_specifications(built):
     check(
-        sc.openeo.score(load(), "water", before=load().filter_temporal("2023-06"), resolution=30).flat_graph()
+        sc.openeo.score(
+            load(), "water", before=load().filter_temporal(extent="2023-06"), resolution=30
+        ).flat_graph()
     )
     check(built[1]["process_graph"])
 

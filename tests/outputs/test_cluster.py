@@ -6,6 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
+import dask
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
@@ -16,9 +17,13 @@ from tests.outputs.builders import snapshot
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as running:
+    quiet = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}
+    with (
+        dask.config.set(quiet),
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as running,
+    ):
         yield running
 
 

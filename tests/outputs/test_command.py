@@ -207,3 +207,10 @@ def test_the_summary_splits_the_event_and_the_ground(capsys):
 def test_ground_that_was_not_answered_is_not_reported_as_no_event(capsys, hidden):
     print_summary(result(box((0, 50), (0, 50)), **hidden))
     assert "permanent: unknown, since all of the ground" in capsys.readouterr().out
+
+
+def test_a_terminal_shows_progress_and_a_log_does_not(command, scenes, tmp_path, monkeypatch):
+    words = [scenes[0], "--layers", "mask", "--overwrite", "--out", tmp_path / "out"]
+    assert command(*words)[2] == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert re.search(r"Scoring: .*/2 .*Tables and report", command(*words)[2], re.DOTALL)

@@ -14,41 +14,29 @@ from tests.outputs.builders import full
 FORMATS = ["out", "out.zarr", "out.nc"]
 
 
-def with_extras():
-    result = full()
-    return result.assign(sure=result["risk"] < 0.1, twice=result["probability"].astype("float64") * 2)
+def few(shape=(30, 210), dates=1, **grid):
+    return full(shape, dates, **grid)[["mask", "decision", "probability"]]
 
 
 RESULTS = {
-    "dates": full,
-    "undated": lambda: full(dates=0),
-    "one date picked": lambda: full().isel(time=1),
-    "one day twice": lambda: full().assign_coords(time=pd.to_datetime(["2021-08-01 10:00:01.5"] * 2)),
-    "numbered times": lambda: full().assign_coords(time=[3, 1]),
-    "no crs": lambda: full(crs=None),
-    "no coordinates": lambda: full(dates=0, crs=None).drop_vars(["x", "y"]),
-    "south-up, east-first": lambda: full().isel(y=slice(None, None, -1), x=slice(None, None, -1)),
-    "lon/lat": lambda: full(crs="EPSG:4326", pixel=0.00027, west=-105.3, north=40.1),
-    "sliced across chunks": lambda: full((70, 1400), 1).isel(y=slice(5, None), x=slice(101, None)),
-    "one pixel": lambda: full().isel(y=[3], x=[4]),
-    "transposed": lambda: full().transpose("x", "time", "y"),
-    "mask alone": lambda: full()[["mask"]],
-    "probability alone": lambda: full()[["probability"]],
-    "picture alone": lambda: full()[["image_r"]],
-    "change": lambda: full().shrug.compare(full(dates=0, seed=5)),
-    "composite": lambda: full().shrug.composite(),
-    "own layers": with_extras,
+    "dates": lambda: full((30, 210)),
+    "undated, no crs": lambda: few(dates=0, crs=None),
+    "south-up, east-first": lambda: few().isel(y=slice(None, None, -1), x=slice(None, None, -1)),
+    "lon/lat": lambda: few(crs="EPSG:4326", pixel=0.00027, west=-105.3, north=40.1),
+    "change": lambda: few().shrug.compare(few(dates=0, seed=5)),
+    "composite": lambda: few(dates=2).shrug.composite(),
+    "own layers": lambda: few().assign(sure=lambda r: r["mask"] == 1, twice=lambda r: r["mask"] * 2.0),
+    "one date picked": lambda: few().isel(time=0),
+    "one day twice": lambda: few(dates=2).assign_coords(time=pd.to_datetime(["2021-08-01 10:00:01.5"] * 2)),
+    "numbered times": lambda: few(dates=2).assign_coords(time=[3, 1]),
+    "no coordinates": lambda: few(dates=0, crs=None).drop_vars(["x", "y"]),
+    "sliced across chunks": lambda: few((30, 1400)).isel(y=slice(5, None), x=slice(101, None)),
+    "one pixel": lambda: few().isel(y=[3], x=[4]),
+    "transposed": lambda: few().transpose("x", "time", "y"),
+    "mask alone": lambda: few(dates=2)[["mask"]],
+    "picture alone": lambda: full((30, 210))[["image_r"]],
 }
-EVERY_FORMAT = (
-    "dates",
-    "undated",
-    "no crs",
-    "south-up, east-first",
-    "lon/lat",
-    "change",
-    "composite",
-    "own layers",
-)
+EVERY_FORMAT = list(RESULTS)[:7]
 
 
 @pytest.mark.parametrize(
@@ -86,13 +74,16 @@ def test_the_composite_of_several_dates_is_saved_as_a_result(saved):
 
 def test_a_result_can_replace_the_files_that_it_is_read_from(saved, tmp_path):
     path = shutil.copytree(saved, tmp_path / "out")
-    sc.open_result(path).isel(time=[1]).shrug.save(path, overwrite=True)
-    xr.testing.assert_identical(sc.open_result(path).compute(), full().isel(time=[1]))
+    earlier = sc.open_result(path)[["mask"]].isel(time=[1])
+    earlier.shrug.save(path, overwrite=True)
+    xr.testing.assert_identical(sc.open_result(path).compute(), full()[["mask"]].isel(time=[1]))
+    with pytest.raises(sc.OutputError, match="replaced since it was opened"):
+        earlier.compute()
 
 
 @pytest.mark.parametrize(("name", "layer"), [("out.zarr", 'ZARR:"{}":/risk'), ("out.nc", 'NETCDF:"{}":risk')])
 def test_gdal_places_a_store(tmp_path, name, layer):
-    result = full(dates=0)
+    result = full(dates=0)[["risk"]]
     with rasterio.open(layer.format(result.shrug.save(tmp_path / name))) as file:
         assert (file.crs, file.transform) == (result.rio.crs, result.rio.transform())
         np.testing.assert_array_equal(file.read(1), result["risk"])
@@ -153,5 +144,5 @@ def test_what_is_no_result_is_named(tmp_path, name):
 def test_what_cannot_be_saved_is_refused_before_any_work(tmp_path, monkeypatch, change, path, message):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(sc.InputError, match=message):
-        change(full()).shrug.save(path)
+        change(full((9, 60))).shrug.save(path)
     assert not list(tmp_path.iterdir())

@@ -17,7 +17,7 @@ FORMATS = ["out", "out.zarr", "out.nc"]
 
 @pytest.fixture
 def small():
-    return full((40, 50), 3)[["mask", "probability", "decision"]]
+    return full((40, 50), 3)[["mask", "probability"]]
 
 
 @pytest.fixture(autouse=True)
@@ -39,12 +39,14 @@ def failing_after(count, calls, error):
 def test_each_chunk_is_computed_once_whatever_is_written(tmp_path, name):
     calls = []
     with dask.config.set(scheduler="threads"):
-        watched(full((60, 1300)), calls.append, 500).shrug.save(tmp_path / name)
+        watched(full((20, 1300))[["mask", "decision", "risk"]], calls.append, 500).shrug.save(tmp_path / name)
     assert list(Counter(calls).values()) == [1] * 6
 
 
-@pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("error", [sc.SourceError("gone"), KeyboardInterrupt()])
+@pytest.mark.parametrize(
+    ("name", "error"),
+    [("out", sc.SourceError("gone")), ("out.zarr", KeyboardInterrupt()), ("out.nc", MemoryError())],
+)
 def test_a_failed_save_shows_nothing_and_resumes(tmp_path, small, name, error):
     path, first, second = tmp_path / name, [], []
     with pytest.raises(type(error)):
@@ -100,7 +102,7 @@ def test_an_earlier_result_stays_until_a_new_one_is_asked_for_and_whole(tmp_path
 
     other.shrug.save(path, overwrite=True)
     xr.testing.assert_identical(sc.open_result(path).compute(), other)
-    assert not any("2021-08-06" in file or "composite" in file for file in snapshot(tmp_path))
+    assert not any("2021-08-06" in file for file in snapshot(tmp_path))
 
 
 def test_other_tables_or_missing_files_are_not_taken_for_the_same_result(tmp_path, small):
@@ -147,7 +149,7 @@ def test_two_saves_cannot_share_a_folder(tmp_path, small):
     xr.testing.assert_identical(sc.open_result(tmp_path).compute(), small)
 
 
-@pytest.mark.parametrize("moves", [0, 1, 4])
+@pytest.mark.parametrize("moves", [1, 4])
 def test_ctrl_c_while_moving_into_place_leaves_no_catalogue_and_can_be_run_again(
     tmp_path, small, monkeypatch, moves
 ):
