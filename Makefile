@@ -3,6 +3,9 @@ BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 ENVIRONMENTS := $(patsubst tests/environments/%.txt,.venv/environments/%/.done,$(wildcard tests/environments/*.txt))
 
+# pip skips compiling thousands of modules that we never import, so Python must cache those that we do.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint docs bench quality models
 
 demo: .venv/.base

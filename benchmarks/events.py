@@ -154,7 +154,7 @@ def draw(path: Path, rows: list[list[xr.DataArray | xr.Dataset]]) -> None:
     from matplotlib.colors import to_rgb
     from matplotlib.figure import Figure
 
-    from shrug_cube.outputs.palette import COLOURS
+    from shrug_cube.outputs.pictures.palette import COLOURS
 
     figure = Figure(figsize=(4 * len(rows[0]), 3.2 * len(rows)), layout="constrained")
     for axes, item in zip(figure.subplots(len(rows), len(rows[0])).flat, chain(*rows), strict=True):

@@ -24,9 +24,9 @@ from shrug_cube.core.signals import FAILURE_F1, confusion, tile_f1
 from shrug_cube.core.uncertainty import MEASURES, pixel_uncertainty, tile_uncertainty
 from shrug_cube.simulation.shifts import UNLABELLED
 from shrug_cube.simulation.sky import WAVELENGTHS
-from shrug_cube.training.encoder_table import TIMM_DINO
+from shrug_cube.training.encoders.table import TIMM_DINO
 from shrug_cube.training.examples import Sampler, vary_light
-from shrug_cube.training.heads import build_head
+from shrug_cube.training.heads.table import build_head
 from shrug_cube.training.loop import train
 from shrug_cube.training.network import Network
 from shrug_cube.training.options import HEADS, METHODS, Options

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from shrug_cube.core.tiling import CORE, MARGIN, WINDOW
 from shrug_cube.model.model import Model
-from shrug_cube.training.decoder import Decoder
+from shrug_cube.training.heads.decoder import Decoder
 from shrug_cube.training.torch_runtime import TorchRuntime
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 
 import shrug_cube as sc
 from shrug_cube.analysis.attributes import join_attributes
-from shrug_cube.outputs.explain_figures import decile_figure, map_figure
+from shrug_cube.outputs.explanations.figures import decile_figure, map_figure
 
 ENCODERS = ["ssl4eo-s12-moco", "ssl4eo-s12-mae", "ssl4eo-s12-dino"]
 ATTRIBUTES = ["ele_mt_sav", "pst_pc_sse", "ria_ha_ssu"]

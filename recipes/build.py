@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from recipes.imagery import BANDS, WORK, Scene
 from shrug_cube.model.model import BUILT_IN
-from shrug_cube.training.encoders import load_encoder
+from shrug_cube.training.encoders.loading import load_encoder
 from shrug_cube.training.loop import Schedule
 from shrug_cube.training.pipeline import Recipe, fit_chips
 

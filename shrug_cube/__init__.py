@@ -22,10 +22,10 @@ if TYPE_CHECKING:
     from shrug_cube.analysis.deciles import deciles as deciles
     from shrug_cube.analysis.evaluation import Evaluation as Evaluation
     from shrug_cube.analysis.evaluation import evaluate as evaluate
-    from shrug_cube.analysis.evaluation_files import open_evaluation as open_evaluation
     from shrug_cube.analysis.selector import Selector as Selector
     from shrug_cube.model.model import Model as Model
-    from shrug_cube.outputs.reopen import open_result as open_result
+    from shrug_cube.outputs.evaluations.files import open_evaluation as open_evaluation
+    from shrug_cube.outputs.storage.reopen import open_result as open_result
     from shrug_cube.sources.loading import load as load
     from shrug_cube.sources.stac.search import search as search
     from shrug_cube.training.fitting import fit as fit
@@ -41,8 +41,8 @@ _HOMES = {
     "evaluate": "analysis.evaluation",
     "fit": "training.fitting",
     "load": "sources.loading",
-    "open_evaluation": "analysis.evaluation_files",
-    "open_result": "outputs.reopen",
+    "open_evaluation": "outputs.evaluations.files",
+    "open_result": "outputs.storage.reopen",
     "search": "sources.stac.search",
 }
 

@@ -42,6 +42,6 @@ class ShrugAccessor:
     areas = _Method("operators.areas")
     polygons = _Method("operators.polygons")
 
-    plot = _Method("outputs.plots")
+    plot = _Method("outputs.pictures.plots")
     report = _Method("outputs.report")
-    save = _Method("outputs.saving")
+    save = _Method("outputs.storage.saving")

@@ -15,8 +15,8 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioIOError
 
 from shrug_cube.analysis import basins
-from shrug_cube.analysis.columns import column, places
 from shrug_cube.errors import InputError, SourceError
+from shrug_cube.sources.tables.columns import column, places
 
 _BATCH = 10_000
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shrug_cube.analysis.columns import numbers
+from shrug_cube.sources.tables.columns import numbers
 
 KEY = "HYBAS_ID"
 

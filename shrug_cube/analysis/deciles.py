@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from shrug_cube.analysis.basins import attribute_numbers
-from shrug_cube.analysis.columns import MISSING, column, holds_numbers
 from shrug_cube.errors import InputError
+from shrug_cube.sources.tables.columns import MISSING, column, holds_numbers
 
 
 def classes_of(table: pd.DataFrame, name: str) -> pd.Series | None:
@@ -42,7 +42,7 @@ def deciles(
     always share a group, and a column of classes gives a group per class.
     """
     if not isinstance(table, pd.DataFrame):
-        from shrug_cube.analysis.table_files import read_table
+        from shrug_cube.sources.tables.files import read_table
 
         table = read_table(table)
     if groups < 2:

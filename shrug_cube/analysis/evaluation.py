@@ -17,9 +17,10 @@ from shrug_cube.analysis import metrics, rankings
 from shrug_cube.analysis.measuring import Criterion, Measured, measure
 from shrug_cube.core.risk_control import MAX_RISK
 from shrug_cube.core.selective import aurc
+from shrug_cube.core.signals import COUNTS
 from shrug_cube.errors import InputError, LabelError
 from shrug_cube.model.model import Model
-from shrug_cube.outputs.previews import Preview
+from shrug_cube.operators.previews import Preview
 from shrug_cube.sources.labelled.opening import open_labelled
 from shrug_cube.sources.labelled.scenes import Scene
 from shrug_cube.sources.vectors import LONLAT
@@ -68,7 +69,7 @@ class Evaluation:
 
     def plot(self, by: str = "tile") -> "Figure":
         """A row of charts per model: risk-coverage, discard curves, F1 by decision, and calibration."""
-        from shrug_cube.analysis.evaluation_figures import overview
+        from shrug_cube.outputs.evaluations.figures import overview
 
         return overview(dict(self._rows(by)), self.calibration, by)
 
@@ -80,7 +81,7 @@ class Evaluation:
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> Path:
         """Write a folder of tables, charts and the dashboard, which ``open_evaluation`` reads again."""
-        from shrug_cube.analysis.evaluation_files import save_evaluation
+        from shrug_cube.outputs.evaluations.files import save_evaluation
 
         return save_evaluation(self, path, overwrite)
 
@@ -233,7 +234,7 @@ def _stack(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 def _summary(tiles: pd.DataFrame, scenes: pd.DataFrame, histogram: np.ndarray) -> dict[str, Any]:
     accepted = tiles[tiles["decision"] == "accept"]
     return {
-        **metrics.scores(tiles[metrics.COUNTS].sum()),
+        **metrics.scores(tiles[COUNTS].sum()),
         **metrics.calibration_errors(histogram),
         "mean_scene_f1": scenes["f1"].mean(),
         "failure_rate": tiles["failed"].mean(),
@@ -241,7 +242,7 @@ def _summary(tiles: pd.DataFrame, scenes: pd.DataFrame, histogram: np.ndarray) -
         "aurc": aurc(tiles["risk"], tiles["failed"]),
         "accepted": len(accepted) / len(tiles),
         "accepted_failure_rate": accepted["failed"].mean(),
-        "accepted_f1": metrics.scores(accepted[metrics.COUNTS].sum())["f1"],
+        "accepted_f1": metrics.scores(accepted[COUNTS].sum())["f1"],
         "withheld": (tiles["decision"] == "abstain").mean(),
         "tiles": len(tiles),
         "scenes": len(scenes),

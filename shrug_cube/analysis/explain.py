@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from shrug_cube.analysis.basins import attribute_numbers
-from shrug_cube.analysis.columns import column, find, has_places, numbers, places
 from shrug_cube.analysis.deciles import classes_of, deciles
 from shrug_cube.errors import InputError
+from shrug_cube.sources.tables.columns import column, find, has_places, numbers, places
 
 SCORES = ("f1", "iou", "failed", "risk")
 OOD_SCORES = (

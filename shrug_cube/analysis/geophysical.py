@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from sklearn.neighbors import BallTree
 
 from shrug_cube.analysis.basins import attribute_numbers
-from shrug_cube.analysis.columns import has_places, places
 from shrug_cube.analysis.deciles import classes_of
 from shrug_cube.analysis.explain import attribute_columns
 from shrug_cube.errors import InputError
+from shrug_cube.sources.tables.columns import has_places, places
 
 _EARTH_KM = 6371.0
 _NEIGHBOURS = 10

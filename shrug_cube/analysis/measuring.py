@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 
 from shrug_cube.analysis import metrics
 from shrug_cube.bands.matching import select
-from shrug_cube.core.signals import tile_f1
+from shrug_cube.core.signals import COUNTS, count, tile_f1
 from shrug_cube.core.tiling import cores, tile_count
+from shrug_cube.grids.axes import flips, pixel_size
 from shrug_cube.model.model import Model
 from shrug_cube.operators.chunks import Place, chunked, each_chunk, ground_of
-from shrug_cube.operators.grid import flips, pixel_size
+from shrug_cube.operators.previews import Preview, lazy_previews
 from shrug_cube.operators.scoring import score
 from shrug_cube.operators.tables import lazy_tiles, summarise
-from shrug_cube.outputs.previews import Preview, lazy_previews
 from shrug_cube.sources.labelled.scenes import UNLABELLED, Scene
 
 PREVIEW_SIDE = 384
@@ -38,7 +38,7 @@ class Criterion:
     slack: float
 
     def f1(self, counts: Any) -> float:
-        pixels = sum(counts[name] for name in metrics.COUNTS)
+        pixels = sum(counts[name] for name in COUNTS)
         return tile_f1(counts["hits"], counts["false_alarms"], counts["misses"], pixels, self.slack)
 
 
@@ -121,7 +121,7 @@ def _lazy(values: Any) -> da.Array:
 
 
 def _judged(table: gpd.GeoDataFrame, criterion: Criterion) -> gpd.GeoDataFrame:
-    f1 = np.array([criterion.f1(each) for each in table[metrics.COUNTS].to_dict("records")])
+    f1 = np.array([criterion.f1(each) for each in table[COUNTS].to_dict("records")])
     accuracy = metrics.scores(table)["accuracy"]
     return table.assign(f1=f1, iou=f1 / (2 - f1), accuracy=accuracy, failed=f1 < criterion.failure_f1)
 
@@ -132,7 +132,7 @@ def _of_scene(
     """The tiles that can be judged, and the scene's row."""
     labelled, event = (int(tiles.pop(name).sum()) for name in ("labelled", "event"))
     tiles = tiles[tiles["accuracy"].notna()]
-    total = dict(tiles[metrics.COUNTS].sum())
+    total = dict(tiles[COUNTS].sum())
     fingerprint = scene.fingerprint(labelled, event)
     telling = event > 0 or scene.ground.crs is not None  # Empty chips of one name may be anyone's.
     row = summarise(tiles.drop(columns=[*total, "f1", "iou", "accuracy", "failed"])).iloc[0].to_dict()
@@ -153,7 +153,7 @@ def _count(place: Place, layers: dict[str, NDArray]) -> tuple[list[dict[str, int
     known = (label != UNLABELLED) & (probability >= 0)
     rows = []
     for row, col, *window in cores(*label.shape):
-        p, truth, inside = (layer[tuple(window)] for layer in (probability, label, known))
+        p, truth = probability[*window], label[*window]
         rows.append(
             {
                 "time": place.date,
@@ -161,7 +161,7 @@ def _count(place: Place, layers: dict[str, NDArray]) -> tuple[list[dict[str, int
                 "col": place.col + col,
                 "labelled": np.count_nonzero(truth != UNLABELLED),
                 "event": np.count_nonzero(truth == 1),
-                **dict(zip(metrics.COUNTS, metrics.confusion(p[inside], truth[inside]), strict=True)),
+                **count(p, truth),
             }
         )
     return rows, metrics.histogram(probability[known], label[known])

@@ -7,19 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import logit
 
-COUNTS = ["rejections", "misses", "false_alarms", "hits"]
-"""Pixels by 2 * predicted + labelled."""
+from shrug_cube.core.signals import COUNTS
 
 BINS = 15
 
 _ODDS = 17  # Log odds beyond this are 0 or 1 in float32.
 _STEPS = 64  # per unit of log odds
 _SIZE = 2 * _ODDS * _STEPS + BINS
-
-
-def confusion(probability: NDArray, label: NDArray) -> NDArray:
-    """The four ``COUNTS`` of labelled pixels."""
-    return np.bincount(2 * (probability >= 0.5) + label, minlength=4)
 
 
 def scores(counts: Any) -> dict[str, Any]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from shrug_cube.analysis.columns import column, numbers
 from shrug_cube.core.selective import kept_means
 from shrug_cube.core.uncertainty import REGIONS
+from shrug_cube.sources.tables.columns import column, numbers
 
 SIGNALS = (
     "risk",

@@ -9,11 +9,12 @@ import numpy as np
 import xarray as xr
 
 from shrug_cube.bands import pixels
-from shrug_cube.bands.layout import CHUNK, grid_coords
+from shrug_cube.bands.layout import grid_coords
 from shrug_cube.bands.names import Naming
 from shrug_cube.bands.radiometry import Doubt, Radiometry
 from shrug_cube.bands.schema import SHARED_BANDS, STAND_INS
 from shrug_cube.core.layers import LAYERS
+from shrug_cube.core.tiling import CHUNK
 
 _DEA_NODATA = (-999,)
 

@@ -9,9 +9,6 @@ import xarray as xr
 
 from shrug_cube.errors import InputError
 
-CHUNK = 1152
-"""The side of a default chunk, in pixels: six tiles."""
-
 _DIMENSIONS = {
     "y": ("y", "lat", "latitude", "northing", "row", "rows"),
     "x": ("x", "lon", "long", "longitude", "easting", "col", "cols", "column"),

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from shrug_cube.cli.summary import print_summary
 from shrug_cube.model.model import Model
 from shrug_cube.operators.scoring import score
-from shrug_cube.outputs.plots import plot
-from shrug_cube.outputs.products import REPORT
-from shrug_cube.outputs.reopen import open_result
-from shrug_cube.outputs.saving import save
+from shrug_cube.outputs.pictures.plots import plot
+from shrug_cube.outputs.storage.products import REPORT
+from shrug_cube.outputs.storage.reopen import open_result
+from shrug_cube.outputs.storage.saving import save
 from shrug_cube.simulation.landscape import landscape
 
 _PICTURE = "demo.png"

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 from shrug_cube.analysis.evaluation import evaluate
-from shrug_cube.analysis.evaluation_files import check_target
 from shrug_cube.analysis.recalibration import recalibrated
 from shrug_cube.cli import labelled
 from shrug_cube.errors import InputError
 from shrug_cube.model.model import Model
-from shrug_cube.outputs.products import REPORT
+from shrug_cube.outputs.evaluations.files import check_target
+from shrug_cube.outputs.storage.products import REPORT
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

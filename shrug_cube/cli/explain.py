@@ -7,8 +7,8 @@ import pandas as pd
 
 from shrug_cube.analysis.attributes import join_attributes
 from shrug_cube.analysis.explain import attribute_columns, rank_attributes
-from shrug_cube.analysis.subjects import open_subject
-from shrug_cube.outputs.explanation import write_explanation
+from shrug_cube.outputs.explanations.files import write_explanation
+from shrug_cube.outputs.explanations.subjects import open_subject
 
 
 def _names(text: str) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from shrug_cube.cli import labelled
-from shrug_cube.training.encoder_table import DEFAULT, ENCODERS, TIMM_DINO
+from shrug_cube.training.encoders.table import DEFAULT, ENCODERS, TIMM_DINO
 from shrug_cube.training.fitting import fit
 from shrug_cube.training.options import HEADS, METHODS, Options
 

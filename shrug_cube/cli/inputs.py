@@ -9,8 +9,8 @@ import xarray as xr
 
 from shrug_cube.cli import catalogue
 from shrug_cube.errors import InputError
+from shrug_cube.grids.axes import dates_of
 from shrug_cube.model.model import Model
-from shrug_cube.operators.chunks import dates_of
 from shrug_cube.sources.dates import parse_range
 from shrug_cube.sources.loading import load
 

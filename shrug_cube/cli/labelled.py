@@ -12,8 +12,8 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from shrug_cube.errors import OutputError
-from shrug_cube.outputs.staging import writing
 from shrug_cube.sources.labelled.opening import READING
+from shrug_cube.staging import writing
 
 
 def _numbers(text: str) -> list[float]:

@@ -8,7 +8,7 @@ from shrug_cube.errors import OutputError
 from shrug_cube.model.model import Model
 from shrug_cube.openeo.archive import build_archive
 from shrug_cube.openeo.process import build_process
-from shrug_cube.outputs.staging import whole_file
+from shrug_cube.staging import whole_file
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from shrug_cube.analysis.evaluation_files import is_evaluation, open_evaluation
-from shrug_cube.outputs.reopen import open_result
+from shrug_cube.outputs.evaluations.files import is_evaluation, open_evaluation
 from shrug_cube.outputs.report import evaluation_report, report
+from shrug_cube.outputs.storage.reopen import open_result
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -13,9 +13,9 @@ from shrug_cube.core.risk_control import MAX_RISK
 from shrug_cube.errors import InputError
 from shrug_cube.model.model import Model
 from shrug_cube.operators.scoring import score
-from shrug_cube.outputs.products import REPORT
-from shrug_cube.outputs.reopen import open_result
-from shrug_cube.outputs.saving import save
+from shrug_cube.outputs.storage.products import REPORT
+from shrug_cube.outputs.storage.reopen import open_result
+from shrug_cube.outputs.storage.saving import save
 
 PATIENCE = 15
 """Seconds to wait for a scheduler to answer."""

@@ -12,9 +12,9 @@ from shrug_cube.core.layers import Reason, reason_words
 from shrug_cube.errors import InputError
 from shrug_cube.operators.areas import event_name, lazy_areas, unit
 from shrug_cube.operators.tables import lazy_tiles
-from shrug_cube.outputs import products
-from shrug_cube.outputs.rasters import scene_dates
-from shrug_cube.outputs.streaming import compute_here
+from shrug_cube.outputs.storage import products
+from shrug_cube.outputs.storage.rasters import scene_dates
+from shrug_cube.outputs.storage.streaming import compute_here
 
 _GROUND = {"accepted": "accepted", "review": "to review", "withheld": "withheld", "unobserved": "unobserved"}
 _EVENT = {"event_accepted": "accepted", "event_review": "to review"}

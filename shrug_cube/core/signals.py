@@ -11,6 +11,9 @@ from shrug_cube.core.uncertainty import tile_uncertainty
 FAILURE_F1 = 0.6
 SLACK = 0.01
 
+COUNTS = ["rejections", "misses", "false_alarms", "hits"]
+"""Pixels by 2 * predicted + labelled."""
+
 OOD_SIGNALS = (
     "input_distance",
     "input_ncdd",
@@ -28,11 +31,19 @@ def tile_f1(hits: float, false_alarms: float, misses: float, valid: float, slack
     return agreed / total if total else 1.0
 
 
-def confusion(probability: NDArray, label: NDArray) -> dict[str, int]:
-    """The arguments of ``tile_f1``, over the pixels that have a probability and a label of 0 or 1."""
+def count(probability: NDArray, label: NDArray) -> dict[str, int]:
+    """The four ``COUNTS``, over the pixels that have a probability and a label of 0 or 1."""
     known = (label <= 1) & ~np.isnan(probability)
-    counts = np.bincount(2 * (probability[known] >= 0.5) + label[known], minlength=4).tolist()
-    return {"hits": counts[3], "false_alarms": counts[2], "misses": counts[1], "valid": sum(counts)}
+    counts = np.bincount(2 * (probability[known] >= 0.5) + label[known], minlength=4)
+    return dict(zip(COUNTS, counts.tolist(), strict=True))
+
+
+def confusion(probability: NDArray, label: NDArray) -> dict[str, int]:
+    """The arguments of ``tile_f1``."""
+    counts = count(probability, label)
+    return {name: counts[name] for name in ("hits", "false_alarms", "misses")} | {
+        "valid": sum(counts.values())
+    }
 
 
 def pixel_signals(layers: Mapping[str, NDArray], slack: float = SLACK) -> dict[str, float]:

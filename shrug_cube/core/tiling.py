@@ -9,6 +9,10 @@ WINDOW = 224
 CORE = 192
 MARGIN = (WINDOW - CORE) // 2
 
+CHUNK_TILES = 6
+"""Tiles along the side of a chunk: 36 tiles hold about 100 MB, layers included."""
+CHUNK = CHUNK_TILES * CORE
+
 
 def tile_count(pixels: int) -> int:
     """How many tiles cover ``pixels`` along one axis."""

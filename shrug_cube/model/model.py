@@ -6,7 +6,6 @@ import threading
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from safetensors import safe_open
@@ -20,6 +19,7 @@ from shrug_cube.errors import InputError, ModelError, OutputError, require
 from shrug_cube.model import archive
 from shrug_cube.model.archive import Arrays
 from shrug_cube.model.hub import HubFile
+from shrug_cube.staging import whole_file
 
 BUILT_IN = Path(__file__).parent / "builtin"
 
@@ -143,14 +143,9 @@ class Model:
             raise OutputError(
                 f"{target} exists and is not a .shrug file. Choose another path, or pass overwrite=True."
             )
-        try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
-                draft = Path(scratch, "model")
-                draft.write_bytes(self.content)
-                return draft.replace(target)
-        except OSError as error:
-            raise OutputError(f"Cannot write {target}: {error.strerror}. Choose another place.") from error
+        with whole_file(target) as draft:
+            draft.write_bytes(self.content)
+        return target
 
     def weights(self) -> Arrays:
         """All of the network's weights, the encoder's included. These may have to be downloaded."""

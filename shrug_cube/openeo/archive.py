@@ -12,8 +12,8 @@ from shrug_cube.errors import SourceError
 from shrug_cube.model.model import Model
 from shrug_cube.openeo.models import ARCHIVED
 from shrug_cube.openeo.source import PYTHON
-from shrug_cube.outputs.staging import whole_file
 from shrug_cube.sources.stac.providers import unsigned
+from shrug_cube.staging import whole_file
 
 _PACKAGE = Path(__file__).parents[1]
 _WHEELS = ("onnxruntime", "safetensors")

@@ -16,13 +16,13 @@ from shrug_cube.bands.sensors import find_sensor
 from shrug_cube.core.layers import LAYERS
 from shrug_cube.core.tiling import spread
 from shrug_cube.errors import BandError, InputError
+from shrug_cube.grids.axes import flips, ground_size
 from shrug_cube.model import onnx_runtime as onnx_runtime  # Fail where the UDF can blame the archive.
 from shrug_cube.model.model import Model
 from shrug_cube.model.settings import Settings
 from shrug_cube.openeo.context import Context as Context
 from shrug_cube.openeo.models import find
 from shrug_cube.openeo.periods import spectra_of
-from shrug_cube.operators.grid import flips, ground_size
 
 _STANDARD = ("time", "y", "x")
 _NOWHERE = xr.Dataset()

@@ -11,9 +11,10 @@ from dask.delayed import Delayed, delayed
 from numpy.typing import NDArray
 
 from shrug_cube.core.tallies import AREA_LAYERS, Layers, area_classes, cropped_cores
-from shrug_cube.operators.chunks import Place, chunked, dates_of, each_chunk, ground_of, need
+from shrug_cube.grids.axes import dates_of
+from shrug_cube.grids.ground import crs_of
+from shrug_cube.operators.chunks import Place, chunked, each_chunk, ground_of, need
 from shrug_cube.operators.composite import composite
-from shrug_cube.operators.ground import crs_of
 from shrug_cube.operators.zones import Zones, read_zones
 
 ALL_DATES = "all dates"

@@ -16,16 +16,13 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 from numpy.typing import NDArray
 
-from shrug_cube.core.tiling import CORE, MARGIN, tile_count
-
-MAX_TILES = 6
-"""Tiles along a block's side: 36 tiles hold about 100 MB, layers included."""
+from shrug_cube.core.tiling import CHUNK_TILES, CORE, MARGIN, tile_count
 
 
 def block_chunks(dates: int, height: int, width: int) -> tuple[tuple[int, ...], ...]:
     """One date a block. A small cube gets smaller blocks, so that every core has work."""
     tiles = dates * tile_count(height) * tile_count(width)
-    side = next((side for side in (MAX_TILES, 3, 2) if tiles >= 8 * side**2), 1)
+    side = next((side for side in (CHUNK_TILES, 3, 2) if tiles >= 8 * side**2), 1)
     return da.core.normalize_chunks((1, side * CORE, side * CORE), (dates, height, width))
 
 

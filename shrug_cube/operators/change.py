@@ -17,7 +17,8 @@ from shrug_cube.core.severity import dnbr, severity_layers
 from shrug_cube.core.tallies import Layers
 from shrug_cube.core.tiling import MARGIN
 from shrug_cube.errors import InputError
-from shrug_cube.operators.align import align, check_overlap
+from shrug_cube.grids.axes import pixel_size
+from shrug_cube.grids.ground import Ground
 from shrug_cube.operators.blocks import map_blocks
 from shrug_cube.operators.chunks import (
     Place,
@@ -31,8 +32,7 @@ from shrug_cube.operators.chunks import (
     unpack,
 )
 from shrug_cube.operators.exclusion import read_exclusion
-from shrug_cube.operators.grid import pixel_size
-from shrug_cube.operators.ground import Ground
+from shrug_cube.sources.align import align, check_overlap
 
 _SEEN = ("mask", "quality", "probability")
 _JUDGED = ("mask", "decision", "reason", "risk")

@@ -20,10 +20,10 @@ from rasterio.errors import NotGeoreferencedWarning
 
 from shrug_cube.core.composite import COMPOSITE_LAYERS
 from shrug_cube.core.layers import CHANGE_LAYERS, LAYERS
-from shrug_cube.core.tiling import CORE
+from shrug_cube.core.tiling import CHUNK, CORE
 from shrug_cube.errors import InputError
-from shrug_cube.operators.grid import flips, north_up, tile_offsets
-from shrug_cube.operators.ground import CHUNK, Ground, crs_of, transform_of
+from shrug_cube.grids.axes import dates_of, flips, north_up, tile_offsets
+from shrug_cube.grids.ground import Ground, crs_of, transform_of
 
 _KNOWN = LAYERS | CHANGE_LAYERS | COMPOSITE_LAYERS
 
@@ -60,13 +60,6 @@ def need(result: Any, purpose: str, *, all_of: Collection[str] = (), any_of: Col
         missing = " or ".join(any_of)
     if missing:
         raise InputError(f"{purpose} needs the layer {missing}. Score first, and leave it in layers=.")
-
-
-def dates_of(result: xr.Dataset) -> pd.Index | None:
-    """The result's dates, also where only one was selected."""
-    if "time" not in result.coords and "time" not in result.dims:
-        return None
-    return pd.Index(np.atleast_1d(result["time"].values), name="time")
 
 
 def days_in_order(result: xr.Dataset) -> list[tuple[int, date | None]]:

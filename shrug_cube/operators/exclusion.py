@@ -11,10 +11,11 @@ import xarray as xr
 from numpy.typing import NDArray
 from rasterio.errors import RasterioIOError
 
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import InputError, SourceError
-from shrug_cube.operators.align import align, check_overlap
+from shrug_cube.grids.ground import Ground
 from shrug_cube.operators.chunks import chunked, ground_of
-from shrug_cube.operators.ground import CHUNK, Ground
+from shrug_cube.sources.align import align, check_overlap
 from shrug_cube.sources.vectors import rasterize, read_vectors
 
 _RASTERS = (".tif", ".tiff", ".vrt", ".jp2", ".img", ".nc")

@@ -19,10 +19,10 @@ from shrug_cube.core.signals import OOD_SIGNALS
 from shrug_cube.core.tiling import CORE, MARGIN, spread, tile_count
 from shrug_cube.core.uncertainty import MEASURES
 from shrug_cube.errors import InputError, RadiometryError
+from shrug_cube.grids.axes import flips, north_up, pixel_size
 from shrug_cube.model.model import Model
 from shrug_cube.model.settings import Settings, choose_layers
 from shrug_cube.operators.blocks import map_blocks
-from shrug_cube.operators.grid import flips, north_up, pixel_size
 
 AnyCube = xr.Dataset | xr.DataArray
 AnyModel = str | PathLike[str] | Model

@@ -13,8 +13,9 @@ from shrug_cube.core.layers import LAYERS, Decision, reason_words
 from shrug_cube.core.signals import pixel_signals
 from shrug_cube.core.tallies import AREA_LAYERS, Layers, area_classes, cropped_cores
 from shrug_cube.core.uncertainty import MEASURES, REGIONS
-from shrug_cube.operators.chunks import Place, chunked, dates_of, each_chunk, ground_of, need
-from shrug_cube.operators.ground import Ground
+from shrug_cube.grids.axes import dates_of
+from shrug_cube.grids.ground import Ground
+from shrug_cube.operators.chunks import Place, chunked, each_chunk, ground_of, need
 
 DECISION_WORDS = {decision.value: decision.name.lower().replace("_", " ") for decision in Decision}
 

@@ -15,9 +15,9 @@ from rasterio.features import geometry_mask
 
 from shrug_cube.core.tallies import Window
 from shrug_cube.errors import InputError
-from shrug_cube.operators.align import footprint
+from shrug_cube.grids.ground import SQUARE_METRES_PER_HECTARE, Ground
 from shrug_cube.operators.chunks import Place
-from shrug_cube.operators.ground import SQUARE_METRES_PER_HECTARE, Ground
+from shrug_cube.sources.align import footprint
 from shrug_cube.sources.vectors import lonlat, project, read_vectors, shift
 
 

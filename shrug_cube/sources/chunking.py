@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from numbers import Integral
 
-from shrug_cube.bands.layout import CHUNK
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import InputError
 
 Chunks = int | Mapping[str, int] | None

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from shrug_cube.core.tiling import MARGIN, WINDOW
 from shrug_cube.core.uncertainty import pixel_uncertainty
-from shrug_cube.training.encoders import build_encoder
-from shrug_cube.training.heads import build_head
+from shrug_cube.training.encoders.loading import build_encoder
+from shrug_cube.training.heads.table import build_head
 
 
 class Network(nn.Module):

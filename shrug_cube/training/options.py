@@ -7,11 +7,11 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from shrug_cube.errors import InputError, require
-from shrug_cube.training.encoder_table import DEFAULT
+from shrug_cube.training.encoders.table import DEFAULT
 
 if TYPE_CHECKING:
     from shrug_cube.sources.labelled.scenes import Reading
-    from shrug_cube.training.encoders import Encoder, Weights
+    from shrug_cube.training.encoders.loading import Encoder, Weights
     from shrug_cube.training.pipeline import Recipe
 
 HEADS = ("light", "paper")
@@ -66,7 +66,7 @@ class Options:
     @cached_property
     def _found(self) -> "Weights":
         require("train", "torch", "timm", "onnx", "onnxscript")
-        from shrug_cube.training.encoders import find_weights
+        from shrug_cube.training.encoders.loading import find_weights
 
         return find_weights(self.encoder, self.weights)
 

@@ -23,10 +23,10 @@ from shrug_cube.model.archive import Arrays
 from shrug_cube.model.model import Manifest, Model
 from shrug_cube.model.onnx_runtime import OnnxRuntime
 from shrug_cube.simulation.sky import WAVELENGTHS
-from shrug_cube.training.encoders import Encoder
+from shrug_cube.training.encoders.loading import Encoder
 from shrug_cube.training.examples import Augment, Chip, Sampler, vary_light
 from shrug_cube.training.export import export, weights_of
-from shrug_cube.training.heads import build_head
+from shrug_cube.training.heads.table import build_head
 from shrug_cube.training.loop import Schedule, train
 from shrug_cube.training.network import Network
 from shrug_cube.training.pool import Pool, fill_pool, standardise

@@ -15,10 +15,9 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from shrug_cube.bands.layout import CHUNK
 from shrug_cube.bands.matching import match, select
 from shrug_cube.core.layers import Quality
-from shrug_cube.core.tiling import MARGIN, cores, cut
+from shrug_cube.core.tiling import CHUNK, MARGIN, cores, cut
 from shrug_cube.core.windows import INNER, Window
 from shrug_cube.errors import InputError, SourceError
 from shrug_cube.sources.chunking import chunk_sizes

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shrug_cube as sc
-from shrug_cube.analysis.columns import numbers
-from shrug_cube.analysis.table_files import read_table
+from shrug_cube.sources.tables.columns import numbers
+from shrug_cube.sources.tables.files import read_table
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy.stats import kruskal, spearmanr
 from shrug_cube.analysis.explain import rank_attributes
 from shrug_cube.cli import main
 from shrug_cube.core.tiling import spread
-from shrug_cube.outputs.explain_figures import map_figure
+from shrug_cube.outputs.explanations.figures import map_figure
 from tests.events.builders import NORTH, WEST, result
 
 

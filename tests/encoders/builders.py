@@ -6,7 +6,7 @@ import timm
 import torch
 
 from shrug_cube.model.onnx_runtime import OnnxRuntime
-from shrug_cube.training.encoders import Encoder, build_encoder
+from shrug_cube.training.encoders.loading import Encoder, build_encoder
 from shrug_cube.training.export import export, weights_of
 
 

@@ -10,8 +10,8 @@ from safetensors.torch import save_file
 
 from shrug_cube.bands.schema import SCHEMA, SHARED_BANDS
 from shrug_cube.errors import BandError, InputError, ModelError
-from shrug_cube.training.encoder_table import DEFAULT, ENCODERS, TIMM_DINO, TIMM_DINO_WEIGHTS
-from shrug_cube.training.encoders import build_encoder, find_weights, load_encoder
+from shrug_cube.training.encoders.loading import build_encoder, find_weights, load_encoder
+from shrug_cube.training.encoders.table import DEFAULT, ENCODERS, TIMM_DINO, TIMM_DINO_WEIGHTS
 from shrug_cube.training.options import Options
 from tests.encoders.builders import first_block, ssl4eo_state, stir
 

@@ -5,8 +5,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from shrug_cube.bands.schema import SHARED_BANDS
 from shrug_cube.core.tiling import CORE
-from shrug_cube.training.decoder import Decoder
-from shrug_cube.training.heads import build_head
+from shrug_cube.training.heads.decoder import Decoder
+from shrug_cube.training.heads.table import build_head
 from shrug_cube.training.network import Network
 from shrug_cube.training.torch_runtime import TorchRuntime
 from tests.encoders.builders import exported, small_encoder, stir
@@ -35,7 +35,7 @@ def test_the_decoder_has_the_size_of_the_papers():
 
 @pytest.mark.parametrize("name", ["light dropout", "paper ensemble", "paper dropout"])
 def test_a_head_exports_and_rebuilds_with_the_same_result_in_any_batch(name, monkeypatch):
-    monkeypatch.setattr("shrug_cube.training.decoder._DEPTHS", (0, 0, 0, 0))  # Exporting is slow.
+    monkeypatch.setattr("shrug_cube.training.heads.decoder._DEPTHS", (0, 0, 0, 0))  # Exporting is slow.
     encoder = small_encoder(SHARED_BANDS)
     head, config = head_of(name)
     for module in head.modules():

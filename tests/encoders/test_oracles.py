@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from shrug_cube.bands.schema import SCHEMA, SHARED_BANDS
-from shrug_cube.training.encoder_table import ENCODERS
-from shrug_cube.training.encoders import build_encoder, load_encoder
-from shrug_cube.training.heads import build_head
+from shrug_cube.training.encoders.loading import build_encoder, load_encoder
+from shrug_cube.training.encoders.table import ENCODERS
+from shrug_cube.training.heads.table import build_head
 from shrug_cube.training.network import Network
 from tests.encoders.builders import exported, ssl4eo_state, stir
 

@@ -15,7 +15,20 @@ def test_the_paper_runs_at_a_small_size(data, tmp_path):
     folder, out = tmp_path / "hls_burn_scars", tmp_path / "out"
     basins = write_burn_scars(folder, 6, 4)
     torch.save(first_block(ssl4eo_state()), tmp_path / "random.pth")
-    small = ["--head", "light", "--members", "3", "--steps", "150", "--windows", "48", "--tiles", "24", "--folds", "2"]
+    small = [
+        "--head",
+        "light",
+        "--members",
+        "3",
+        "--steps",
+        "150",
+        "--windows",
+        "48",
+        "--tiles",
+        "24",
+        "--folds",
+        "2",
+    ]
     paths = [folder, "--out", out, "--basins", basins, "--encoders", tmp_path / "random.pth"]
     runpy.run_path(Path(__file__).parents[2] / "examples/paper.py")["main"]([*map(str, paths), *small])
 

@@ -9,7 +9,7 @@ from zarr.storage import ZipStore
 from shrug_cube.bands.schema import SCHEMA, SHARED_BANDS
 from shrug_cube.errors import BandError, InputError, RadiometryError, SourceError
 from shrug_cube.sources.labelled.scenes import Reading
-from shrug_cube.training.heads import build_head
+from shrug_cube.training.heads.table import build_head
 from shrug_cube.training.network import Network
 from shrug_cube.training.unlabelled import find_pieces, sample_windows, stream_features
 from tests.encoders.builders import small_encoder

@@ -7,10 +7,10 @@ import pytest
 from sklearn.metrics import f1_score
 
 import shrug_cube as sc
-from shrug_cube.analysis.evaluation_files import is_evaluation, open_evaluation
 from shrug_cube.bands.schema import SHARED_BANDS
 from shrug_cube.cli import main
 from shrug_cube.core.layers import Quality
+from shrug_cube.outputs.evaluations.files import is_evaluation, open_evaluation
 from tests.fitting.builders import GRID, UTM, cube, imagery, patch, write
 
 LABEL = patch((100, 400))

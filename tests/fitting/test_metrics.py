@@ -7,6 +7,7 @@ from sklearn import metrics as oracle
 from sklearn.calibration import calibration_curve
 
 from shrug_cube.analysis import metrics, rankings
+from shrug_cube.core.signals import count
 
 
 @pytest.fixture(params=[(0, 1), (-4, 3), (-9, 4)], ids=["balanced", "rare", "very rare"])
@@ -19,7 +20,7 @@ def pixels(request):
 
 def test_scores_agree_with_scikit_learn(pixels):
     p, label = pixels
-    ours = metrics.scores(dict(zip(metrics.COUNTS, metrics.confusion(p, label), strict=True)))
+    ours = metrics.scores(count(p, label))
     assert ours == pytest.approx(
         {
             "f1": oracle.f1_score(label, p >= 0.5),

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from rasterio.transform import from_origin
 from rio_cogeo.cogeo import cog_validate
 
-from shrug_cube.operators.chunks import CHUNK
-from shrug_cube.outputs import cog, tiff
+from shrug_cube.core.tiling import CHUNK
+from shrug_cube.outputs.storage import cog, tiff
 
 TRANSFORM = from_origin(500_000, 4_400_000, 30, 30)
 KINDS = [

@@ -21,7 +21,7 @@ from tests.stac.servers import Server
 
 SIGNAL_AFTER_ONE_SCENE = """
 import os
-from shrug_cube.outputs.scenes import _Scene
+from shrug_cube.outputs.storage.scenes import _Scene
 finish = _Scene.finish
 def finish_then_signal(*args):
     _Scene.finish = lambda *args: None

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import shrug_cube as sc
 from shrug_cube.core.layers import LAYERS
-from shrug_cube.operators.grid import tile_offsets
+from shrug_cube.grids.axes import tile_offsets
 from tests.outputs.builders import full, write_scene
 
 CROP = {"y": slice(57, None), "x": slice(130, None)}

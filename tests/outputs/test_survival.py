@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import shrug_cube as sc
-from shrug_cube.outputs.staging import whole_file
+from shrug_cube.staging import whole_file
 from tests.outputs.builders import full, snapshot, watched
 
 FORMATS = ["out", "out.zarr", "out.nc"]

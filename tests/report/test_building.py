@@ -18,8 +18,8 @@ from hypothesis import strategies as st
 import shrug_cube as sc
 from shrug_cube.cli import main
 from shrug_cube.core.layers import PICTURE, Mask
-from shrug_cube.outputs.palette import COLOURS
-from shrug_cube.outputs.previews import preview
+from shrug_cube.operators.previews import preview
+from shrug_cube.outputs.pictures.palette import COLOURS
 from shrug_cube.outputs.report import lazy_page, page
 from tests.events.builders import ABSTAIN, box, mixed, nothing_computes, result
 from tests.report.builders import scene, two_dates

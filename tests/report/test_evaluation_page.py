@@ -4,9 +4,9 @@ import pytest
 
 import shrug_cube as sc
 from shrug_cube.analysis.explain import attribute_columns
-from shrug_cube.analysis.subjects import open_subject
 from shrug_cube.cli import main
-from shrug_cube.outputs.palette import ERRORS
+from shrug_cube.outputs.explanations.subjects import open_subject
+from shrug_cube.outputs.pictures.palette import ERRORS
 from shrug_cube.outputs.report.charts import distances
 from shrug_cube.simulation.landscape import landscape
 from tests.report.builders import MARKUP

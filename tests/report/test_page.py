@@ -6,7 +6,7 @@ import xarray as xr
 
 from shrug_cube.core.layers import Mask
 from shrug_cube.core.tiling import spread
-from shrug_cube.outputs.palette import COLOURS
+from shrug_cube.outputs.pictures.palette import COLOURS
 from tests.events.builders import box, series
 from tests.report.builders import GROUND, MARKUP, RISKS, SCAR, SHADOWED, SHAPE, scene, two_dates
 from tests.report.dashboard import bounds, near

@@ -8,7 +8,7 @@ from shrug_cube.simulation.landscape import landscape
 
 torch = pytest.importorskip("torch")
 
-from shrug_cube.training.light_head import LightHead  # noqa: E402
+from shrug_cube.training.heads.light import LightHead  # noqa: E402
 from shrug_cube.training.loop import bootstrap  # noqa: E402
 from shrug_cube.training.references import fit_clusters  # noqa: E402
 from shrug_cube.training.torch_runtime import TorchRuntime  # noqa: E402

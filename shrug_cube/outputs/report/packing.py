@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from shrug_cube.outputs.overlays import Overlay, overlays
-from shrug_cube.outputs.previews import Preview
+from shrug_cube.operators.previews import Preview
+from shrug_cube.outputs.pictures.overlays import Overlay, overlays
 
 BYTES_PER_PIXEL = 0.9
 """About what a preview's picture and overlays take together."""

@@ -11,9 +11,9 @@ from markupsafe import Markup
 from shrug_cube import __version__
 from shrug_cube.core.layers import Decision, reason_words
 from shrug_cube.errors import OutputError
-from shrug_cube.outputs.palette import COLOURS, STRIPE
+from shrug_cube.outputs.pictures.palette import COLOURS, STRIPE
 from shrug_cube.outputs.report.wording import REASONS, SIGNALS
-from shrug_cube.outputs.staging import whole_file
+from shrug_cube.staging import whole_file
 
 BUDGET = 8_000_000
 """Bytes for pictures and tables. With BokehJS and our own code, the page stays under 10 MB."""

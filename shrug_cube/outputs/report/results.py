@@ -10,13 +10,13 @@ import pandas as pd
 import xarray as xr
 from dask.delayed import Delayed, delayed
 
+from shrug_cube.grids.ground import Ground
 from shrug_cube.operators.areas import event_name, periods
 from shrug_cube.operators.chunks import ground_of, need
 from shrug_cube.operators.composite import composite
-from shrug_cube.operators.ground import Ground
+from shrug_cube.operators.previews import Preview, lazy_previews, middle
 from shrug_cube.operators.tables import lazy_tiles
 from shrug_cube.outputs.ordering import ChunkByChunk
-from shrug_cube.outputs.previews import Preview, lazy_previews, middle
 from shrug_cube.outputs.report import page, provenance
 from shrug_cube.outputs.report.packing import BYTES_PER_PIXEL, legends, pack_scene
 from shrug_cube.outputs.report.sheets import pack_places, pack_sheet

@@ -10,8 +10,9 @@ from affine import Affine
 from dask.base import tokenize
 from odc.geo.geobox import GeoBox
 
-from shrug_cube.bands.layout import CHUNK, spatial_ref
+from shrug_cube.bands.layout import spatial_ref
 from shrug_cube.core.layers import Quality
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import InputError, LimitError
 
 MAX_PIXELS = 10**10

@@ -13,7 +13,7 @@ from odc.geo.geobox import GeoBox
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from shrug_cube.bands.layout import CHUNK
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import InputError
 from shrug_cube.sources.files.lazy import GAP, Skip, lazy_array, skipping
 from shrug_cube.sources.files.listing import File, reading, stamp

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import LabelError
-from shrug_cube.operators.ground import CHUNK
 from shrug_cube.sources.labelled.scenes import UNLABELLED, Scene
 
 CELL = 64

@@ -16,7 +16,7 @@ from shrug_cube.bands.matching import select
 from shrug_cube.bands.schema import SCHEMA
 from shrug_cube.core.layers import Quality
 from shrug_cube.errors import LabelError, RadiometryError
-from shrug_cube.operators.grid import pixel_size
+from shrug_cube.grids.axes import pixel_size
 from shrug_cube.sources.files.opening import blaming
 from shrug_cube.sources.labelled.blocks import check_classes
 from shrug_cube.sources.labelled.scenes import UNLABELLED, Scene

@@ -17,10 +17,10 @@ import xarray as xr
 
 from shrug_cube.bands.layout import standardise
 from shrug_cube.bands.matching import match
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import LabelError
-from shrug_cube.operators.chunks import dates_of
-from shrug_cube.operators.grid import flips, north_up
-from shrug_cube.operators.ground import CHUNK, Ground, crs_of, transform_of
+from shrug_cube.grids.axes import dates_of, flips, north_up
+from shrug_cube.grids.ground import Ground, crs_of, transform_of
 from shrug_cube.sources.files.listing import File
 from shrug_cube.sources.files.scenes import find_scenes
 from shrug_cube.sources.labelled import polygons

@@ -12,7 +12,7 @@ import xarray as xr
 
 from shrug_cube.bands.matching import match
 from shrug_cube.errors import InputError, LabelError, RadiometryError
-from shrug_cube.operators.ground import Ground
+from shrug_cube.grids.ground import Ground
 from shrug_cube.sources.files.listing import File
 from shrug_cube.sources.files.opening import blaming
 from shrug_cube.sources.files.placement import coordinates

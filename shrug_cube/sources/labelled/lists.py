@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from shrug_cube.analysis.columns import find
-from shrug_cube.analysis.table_files import read_table
 from shrug_cube.errors import LabelError
 from shrug_cube.sources.labelled.layouts import SPLITS
+from shrug_cube.sources.tables.columns import find
+from shrug_cube.sources.tables.files import read_table
 
 TABLE = "chips.csv"
 _NAME_COLUMNS = ("chip", "file", "filename", "image")

@@ -10,10 +10,10 @@ import pandas as pd
 import shapely
 import xarray as xr
 
-from shrug_cube.analysis.columns import MISSING, column, find
 from shrug_cube.errors import InputError, LabelError
 from shrug_cube.sources.dates import parse_date
 from shrug_cube.sources.labelled.scenes import UNLABELLED, Scene
+from shrug_cube.sources.tables.columns import MISSING, column, find
 from shrug_cube.sources.vectors import lonlat, rasterize, read_vectors, shift
 
 DATE_COLUMNS = (

@@ -12,9 +12,10 @@ import pyproj
 from affine import Affine
 from numpy.typing import NDArray
 
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import LabelError
-from shrug_cube.operators.align import align
-from shrug_cube.operators.ground import CHUNK, Ground
+from shrug_cube.grids.ground import Ground
+from shrug_cube.sources.align import align
 from shrug_cube.sources.files.lazy import lazy_array
 from shrug_cube.sources.files.listing import File, reading
 from shrug_cube.sources.files.rasters import Band, Reader, read_header

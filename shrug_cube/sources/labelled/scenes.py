@@ -13,7 +13,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from shrug_cube.bands.names import BandNames
-from shrug_cube.operators.ground import Ground
+from shrug_cube.grids.ground import Ground
 
 UNLABELLED = 255
 

@@ -13,9 +13,9 @@ import shapely
 import xarray as xr
 from dask.base import tokenize
 
-from shrug_cube.bands.layout import CHUNK
 from shrug_cube.bands.schema import BAND_SCHEMA
 from shrug_cube.core.layers import LAYERS
+from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import LimitError
 from shrug_cube.sources.area import beside
 from shrug_cube.sources.chunking import Chunks, chunk_sizes

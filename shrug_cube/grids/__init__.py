@@ -1,0 +1,1 @@
+"""Where pixels and tiles lie on the ground."""

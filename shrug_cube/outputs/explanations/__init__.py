@@ -1,0 +1,1 @@
+"""What ``shrug-cube explain`` reads, draws and writes."""

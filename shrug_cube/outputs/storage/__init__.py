@@ -1,0 +1,1 @@
+"""Results on disk: saved as COGs, Zarr or NetCDF, and reopened."""

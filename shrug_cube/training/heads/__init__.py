@@ -1,0 +1,1 @@
+"""Decoders from tokens and pixels to a map."""
