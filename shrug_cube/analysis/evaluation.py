@@ -131,7 +131,8 @@ def evaluate(
     check_criterion(failure_f1, slack)
     models = _named(model)
     labelled = open_labelled(data, labels, **reading)
-    tiles, scenes, summary, calibration, attrs, previews = {}, {}, {}, {}, {}, {}
+    tiles, scenes, summary, calibration, attrs = {}, {}, {}, {}, {}
+    previews: dict[tuple[str, str], Preview] = {}
     for name, each in models.items():
         spec = each.manifest
         criterion = Criterion(failure_f1 or spec.failure_f1, spec.slack if slack is None else slack)

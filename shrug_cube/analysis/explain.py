@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -128,7 +129,7 @@ def rank_attributes(
     names = [column(table, name) for name in attributes or attribute_columns(table)]
     outcomes = {target: numbers(table, target) for target in targets}
     block = _blocks(table)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name in (name for name in names if name not in targets):
         classes = classes_of(table, name)
         if classes is not None and classes.nunique() > min(MAX_CLASSES, len(table) / 2):

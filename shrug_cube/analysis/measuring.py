@@ -73,7 +73,7 @@ def measure(
         chunks = len(parts) // len(batch)
         for index, tiles in table.groupby("time"):
             scene, cube = batch[index], cubes[index]
-            fine = sum(fine for _, fine in parts[index * chunks :][:chunks])
+            fine = np.sum([fine for _, fine in parts[index * chunks : (index + 1) * chunks]], axis=0)
             if not fine.any():
                 yield None
                 continue
@@ -147,7 +147,7 @@ def _of_scene(
     }
 
 
-def _count(place: Place, layers: dict[str, NDArray]) -> tuple[list[dict[str, int]], NDArray]:
+def _count(place: Place, layers: dict[str, NDArray]) -> tuple[list[dict[str, Any]], NDArray]:
     """Withholding changes ``mask`` and leaves ``probability``, so every seen pixel counts."""
     probability, label = layers["probability"], layers["label"]
     known = (label != UNLABELLED) & (probability >= 0)

@@ -40,7 +40,7 @@ def physical_signals(spectra: NDArray, bands: Sequence[str], mixture: SpectralMi
     """Signs that ``(band, pixel)`` is not the reflectance of ground."""
     # Correction for the air leaves water a little below zero, and one band may dip far; several do not.
     impossible = ((spectra < -0.04).sum(0) >= 2) | ((spectra < -0.25) | (spectra > 2)).any(0)
-    out = {"impossible_fraction": np.count_nonzero(impossible) / len(impossible)}
+    out: dict[str, float] = {"impossible_fraction": np.count_nonzero(impossible) / len(impossible)}
     band = dict(zip(bands, spectra, strict=True))
     if "B02" in band and "B04" in band:
         # Cloud that no mask flagged, by the haze-optimised transform. Snow is dark in SWIR1.

@@ -53,7 +53,7 @@ def pixel_signals(layers: Mapping[str, NDArray], slack: float = SLACK) -> dict[s
         out = tile_uncertainty(layers)
         p = layers["probability"]
         near = np.count_nonzero(np.abs(p - 0.5) < 0.3)
-        valid = np.count_nonzero(p >= 0)
+        valid = int(np.count_nonzero(p >= 0))
         out["near_threshold_fraction"] = near / max(valid, 1)
         # Doubt counts against the size of the event: it sinks a faint event, not an empty tile.
         event = out["event_fraction"]
@@ -62,7 +62,7 @@ def pixel_signals(layers: Mapping[str, NDArray], slack: float = SLACK) -> dict[s
         out["expected_f1"] = tile_f1(hits, event - hits, max(out["probability_all"] - hits, 0), 1, slack)
     if "quality" in layers:
         quality = layers["quality"]
-        seen = max(np.count_nonzero(quality < Quality.NO_DATA.value), 1)
+        seen = max(int(np.count_nonzero(quality < Quality.NO_DATA.value)), 1)
         for kind in (Quality.CLOUD, Quality.SHADOW, Quality.SNOW):
             out[f"{kind.name.lower()}_fraction"] = np.count_nonzero(quality == kind.value) / seen
     return out

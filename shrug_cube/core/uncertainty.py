@@ -39,7 +39,7 @@ def tile_uncertainty(layers: Mapping[str, NDArray]) -> dict[str, float]:
     values = np.stack([layers[name].ravel() for name in names])
     probability = layers["probability"].ravel()
     regions = probability >= np.array(list(REGIONS.values()), np.float32)[:, None]
-    counts = [np.count_nonzero(region) for region in regions]
+    counts = [int(np.count_nonzero(region)) for region in regions]
     if counts[-1] < probability.size:
         np.copyto(values, 0, where=~regions[-1])
     out = {}

@@ -35,7 +35,7 @@ class Window:
         else:
             quality[missing & (quality != _CLOUD) & (quality < _NO_DATA)] = _NO_DATA
         usable = (quality != _CLOUD) & (quality < _NO_DATA)
-        count = np.count_nonzero(usable[INNER])
+        count = int(np.count_nonzero(usable[INNER]))
         if count:
             fill_gaps(image, usable)
         return cls(image, quality, usable[INNER], count)

@@ -31,9 +31,9 @@ def pack(manifest: Mapping[str, Any], graph: bytes, weights: Arrays, judge: Arra
     """The bytes of a model file. The same content always gives the same bytes."""
     header = json.dumps({"format": FORMAT, "format_version": VERSION, **manifest}, indent=1, allow_nan=False)
     tensors = ({k: np.asarray(v, order="C") for k, v in arrays.items()} for arrays in (weights, judge))
-    buffer = io.BytesIO()
+    contents, buffer = (header.encode(), graph, *map(safetensors.save, tensors)), io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for name, content in zip(_MEMBERS, (header, graph, *map(safetensors.save, tensors)), strict=True):
+        for name, content in zip(_MEMBERS, contents, strict=True):
             # Weights hardly shrink, and inflating them would slow every start.
             method = zipfile.ZIP_STORED if name.startswith("weights") else zipfile.ZIP_DEFLATED
             archive.writestr(zipfile.ZipInfo(name), content, method)

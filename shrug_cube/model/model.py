@@ -98,7 +98,7 @@ class Model:
                 f"{path} is past the limit of {archive.MAX_BYTES // 2**30} GiB for a model. Is it one?"
             )
         with _LOADING:
-            return _opened(path.read_bytes(), str(path), weights)
+            return _opened(path.read_bytes(), str(path), None if weights is None else os.fspath(weights))
 
     @classmethod
     def assemble(
@@ -231,7 +231,7 @@ _opened = lru_cache(maxsize=4)(Model)
 def _received(content: bytes, folder: str | os.PathLike[str] | None) -> Model:
     """A model sent to a worker. It is opened once there, and the sender's folder may not exist."""
     with _LOADING:
-        return _opened(content, "The model", folder if folder and Path(folder).is_dir() else None)
+        return _opened(content, "The model", os.fspath(folder) if folder and Path(folder).is_dir() else None)
 
 
 def built_in_names() -> list[str]:

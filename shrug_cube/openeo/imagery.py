@@ -63,7 +63,7 @@ class Imagery:
         else:
             chosen = (step.arguments.get("bands") for step in steps)
             labels = next(
-                (bands for bands in chosen if isinstance(bands, list)), known.bands if known else ()
+                (bands for bands in chosen if isinstance(bands, list)), list(known.bands) if known else []
             )
         extents = (
             step.arguments.get("extent" if step.process_id == "filter_temporal" else "temporal_extent")

@@ -91,7 +91,7 @@ def _reflectance(cube: xr.Dataset, model: Model, asked: Context) -> xr.Dataset:
 def _at_once(cube: xr.Dataset, model: Model, asked: Context, resolution: float | None) -> NDArray:
     """``(layer, [time,] y, x)``, scored one date at a time."""
     matched, turns = _reflectance(cube, model, asked), flips(cube)
-    upright = (..., *(turns.get(dim, slice(None)) for dim in "yx"))
+    upright: Any = (..., *(turns.get(dim, slice(None)) for dim in "yx"))
     planes = {name: matched.variables[name].values[upright] for name in matched}
     shape = planes[model.bands[0]].shape
     rim = asked.overlap if min(shape[-2:]) > 2 * asked.overlap else 0  # So small a chunk cannot have one.

@@ -33,9 +33,8 @@ def _overlaps(blocks: Sequence[int], chunks: Sequence[int], rim: int) -> list[li
     for size, end in zip(blocks, accumulate(blocks), strict=True):
         low, high = end - size - rim, end + rim
         parts = []
-        for index in range(
-            max(np.searchsorted(edges, low, "right") - 1, 0), min(np.searchsorted(edges, high), len(chunks))
-        ):
+        reached = int(np.searchsorted(edges, low, "right")) - 1, int(np.searchsorted(edges, high))
+        for index in range(max(reached[0], 0), min(reached[1], len(chunks))):
             first = int(edges[index])
             start, stop = max(low, first), min(high, int(edges[index + 1]))
             parts.append((index, slice(start - first, stop - first), slice(start - low, stop - low)))
@@ -77,17 +76,15 @@ def map_blocks(
     """
     arrays = da.core.unify_chunks(*(item for array in arrays for item in (array, "tyx")), warn=False)[1]
     chunks = block_chunks(*arrays[0].shape)
-    axes = [
-        _overlaps(*pair, rim)
-        for *pair, rim in zip(chunks, arrays[0].chunks, (0, MARGIN, MARGIN), strict=True)
-    ]
+    axes = list(map(_overlaps, chunks, arrays[0].chunks, (0, MARGIN, MARGIN)))
     token = tokenize(function, shared.key, [array.name for array in arrays])
-    name, tasks = f"score-{token}", {}
+    name = f"score-{token}"
+    tasks: dict[Any, Task] = {}
     for block in product(*(range(len(sizes)) for sizes in chunks)):
         keys, places = [], []
         for parts in product(*(axis[index] for axis, index in zip(axes, block, strict=True))):
             source, part, place = zip(*parts, strict=True)
-            key = (f"piece-{token}", *block, *source)
+            key: Any = (f"piece-{token}", *block, *source)
             tasks[key] = Task(key, _piece, List(*(TaskRef((array.name, *source)) for array in arrays)), part)
             keys.append(TaskRef(key))
             places.append(place[1:])

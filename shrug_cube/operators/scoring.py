@@ -173,9 +173,8 @@ def _result(matched: xr.Dataset, model: Model, **choices: Any) -> xr.Dataset:
             _layer, name, meta=np.empty((0, 0, 0), layer.dtype), name=f"{name}-{blocks.name}"
         )
         encoding = {"grid_mapping": "spatial_ref"} if "spatial_ref" in cube.coords else {}
-        dims = ("time", "y", "x")
-        dims, values = (dims, values) if "time" in cube.dims else (dims[1:], values[0])
-        variables[name] = xr.Variable(dims, values, layer.attrs, encoding)
+        dated = xr.Variable(("time", "y", "x"), values, layer.attrs, encoding)
+        variables[name] = dated if "time" in cube.dims else dated[0]
     origin = {f"tile_origin_{dim}": float(cube[dim].values[0]) for dim in ("x", "y") if dim in cube.coords}
     attrs = (
         {key: value for key, value in cube.attrs.items() if key != "band_schema"}

@@ -55,7 +55,7 @@ def cut_example(chip: Chip, wavelengths: NDArray, rng: Generator) -> tuple[Examp
     image, label = np.pad(image, [(0, 0), *pads], "symmetric"), np.pad(label, pads, "symmetric")
     if rng.random() < 0.5:
         image, label = image.swapaxes(1, 2), label.T
-    turn = (..., *(slice(None, None, step) for step in rng.choice([-1, 1], 2)))
+    turn: Any = (..., *(slice(None, None, step) for step in rng.choice([-1, 1], 2)))
     example = Example(
         np.ascontiguousarray(image[turn], np.float32), np.ascontiguousarray(label[turn]), wavelengths
     )

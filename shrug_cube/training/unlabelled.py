@@ -67,7 +67,8 @@ class Block:
 
 def _blocks(name: str, cube: xr.Dataset) -> Iterator[Block]:
     dates = [{"time": index} for index in range(cube.sizes["time"])] if "time" in cube.dims else [{}]
-    for date, top, left in product(dates, *(range(0, cube.sizes[dim], CHUNK) for dim in "yx")):
+    tops, lefts = (range(0, cube.sizes[dim], CHUNK) for dim in "yx")
+    for date, top, left in product(dates, tops, lefts):
         part = {**date, "y": slice(top, top + CHUNK), "x": slice(left, left + CHUNK)}
         yield Block(name, partial(cube.isel, part))
 

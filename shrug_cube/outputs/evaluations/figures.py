@@ -1,6 +1,7 @@
 """An evaluation's charts."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from shrug_cube.analysis.rankings import curve
 from shrug_cube.core.layers import Decision
 from shrug_cube.outputs.pictures.palette import COLOURS
 
-_LINES = {
+_LINES: dict[str, dict[str, Any]] = {
     "risk": {"label": "selector", "color": "#0072b2", "linewidth": 2.2},
     "variance_event": {"label": "variance over the event", "color": "#d55e00"},
     "-embedding_ncdd": {"label": "embedding NCDD", "color": "#009e73"},

@@ -5,6 +5,7 @@ import zipfile
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -67,7 +68,8 @@ def _write(evaluation: Evaluation, folder: Path) -> None:
     evaluation.plot().savefig(folder / "curves.png", dpi=110)
     evaluation.report(folder / REPORT)
 
-    previews, arrays = [], {}
+    previews = []
+    arrays: dict[str, Any] = {}
     for index, (key, preview) in enumerate(evaluation.previews.items()):
         previews.append(vars(preview) | {"key": key, "layers": list(preview.layers)})
         arrays |= {f"{index}.{name}": values for name, values in preview.layers.items()}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -83,7 +84,11 @@ def map_figure(table: pd.DataFrame, columns: Sequence[str], reference: pd.DataFr
     aspect = 1 / max(np.cos(np.radians((south + north) / 2)), 0.2)
     shape = (north - south) * aspect / (east - west)
     across = max(round(_HEXAGONS / max(shape, 1)), 2)
-    grid = {"gridsize": (across, max(round(across * shape / 3**0.5), 1)), "extent": extent, "linewidths": 0.3}
+    grid: dict[str, Any] = {
+        "gridsize": (across, max(round(across * shape / 3**0.5), 1)),
+        "extent": extent,
+        "linewidths": 0.3,
+    }
     figure, panels = _panels(len(columns) + 1, 2, 7, 0.9 + 5.4 * float(np.clip(shape, 0.3, 1)))
     known = places(table if reference is None else reference)
     coasts = _coastlines()

@@ -88,7 +88,8 @@ def _page(subject: _Subject, tables: list[pd.DataFrame], previews: list[list[Pre
     count = (len(ground.edges(0)) - 1) * (len(ground.edges(1)) - 1)
     dated = [table.iloc[start : start + count] for table in tables for start in range(0, len(table), count)]
     shown = [preview for each in previews for preview in each]
-    sheets, first = [], {}
+    sheets = []
+    first: dict[Any, Any] = {}
     for label, budget, table, preview in zip(subject.labels, subject.budgets, dated, shown, strict=True):
         slider = slider_for(table, attrs)
         totals = area_totals(table, slider, ground.unit, subject.event)

@@ -63,7 +63,7 @@ def plan_blocks(scenes: Sequence[Scene], cells: Sequence[NDArray]) -> pd.DataFra
 
     The scenes' own places are kept if at least two hold the event. Otherwise the ground is cut into regions.
     """
-    check_classes(*(sum(int(each[kind].sum()) for each in cells) for kind in (0, 1)))
+    check_classes(sum(int(each[0].sum()) for each in cells), sum(int(each[1].sum()) for each in cells))
     spans = [scene.bounds() or (i := 1e6 * scene.site, 0, i + 1, 1) for scene in scenes]
     for side, spots in _SIDES.items():
         blocks = pd.DataFrame(

@@ -108,7 +108,7 @@ def _store(
     cube, label = scene.cube(stored), scene.label()
     with blaming(scene.name):
         cube = select(cube, bands)
-    metres = scene.ground.crs and pixel_size(cube)
+    metres = pixel_size(cube) if scene.ground.crs else None
     layers = [*(cube.variables[name].data for name in cube.data_vars), label]
     for start in range(0, len(blocks), _TOGETHER):
         batch: list[Any] = list(blocks[start : start + _TOGETHER].itertuples())
@@ -119,12 +119,12 @@ def _store(
             if "quality" in cube:
                 seen &= (planes[-1] != Quality.CLOUD) & (planes[-1] < Quality.NO_DATA)
             truth = np.where(seen, truth, UNLABELLED)
-            if labelled := np.count_nonzero(truth != UNLABELLED):
+            if labelled := int(np.count_nonzero(truth != UNLABELLED)):
                 gain = max(float(np.quantile(image[:, seen][:, ::7], 0.99)), 1e-3)
                 image = np.where(seen, (image / gain).clip(-1e4, 1e4), np.nan)
                 path = folder / f"{block.Index}.npy"
                 np.save(path, np.concatenate([image, truth[None]], dtype=np.float16))
-                weight, event = block.weight * labelled / block.labelled, np.count_nonzero(truth == 1)
+                weight, event = block.weight * labelled / block.labelled, int(np.count_nonzero(truth == 1))
                 yield StoredChip(
                     path, block.place, truth.shape, weight, gain, labelled, event, scene.name, metres
                 )

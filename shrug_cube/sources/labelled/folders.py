@@ -138,12 +138,15 @@ def _cube(
     if layout.unscaled and not stored and reading.scale is None:
         raise RadiometryError(f"{layout.name} is not reflectance. Use a model that was fitted on it.")
     given = vars(reading.stored() if stored else reading)
-    options = vars(layout.reading) | {key: value for key, value in given.items() if value is not None}
+    options: dict[str, Any] = vars(layout.reading) | {
+        key: value for key, value in given.items() if value is not None
+    }
     with blaming(str(path)):
         if header is None:
             return match(xr.DataArray(read_hdf5(path, "img"), dims=("y", "x", "band")), **options)
         scene = describe(str(path), header, [])
-        return match(_stack(scene.bands), **options | {"sensor": options["sensor"] or scene.sensor})
+        options["sensor"] = options["sensor"] or scene.sensor
+        return match(_stack(scene.bands), **options)
 
 
 def _stack(bands: Sequence[Band]) -> xr.DataArray:

@@ -25,7 +25,7 @@ def _stem(name: str) -> str:
 
 def listed_splits(root: Path, paths: Iterable[str], images: Sequence[str]) -> dict[str, str]:
     """The split of each image that a file under ``splits/`` names, as in Sen1Floods11 and HLS Burn Scars."""
-    splits = {}
+    splits: dict[str, str] = {}
     for path in paths:
         if found := _SPLIT_LIST.search(path):
             lines = (root / path[1:]).read_text("utf-8-sig", errors="replace").splitlines()

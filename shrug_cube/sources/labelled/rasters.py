@@ -36,7 +36,7 @@ class Raster:
 
 
 def ground_of_band(band: Band) -> Ground:
-    crs = band.grid.crs and pyproj.CRS(band.grid.crs.proj)
+    crs = pyproj.CRS(band.grid.crs.proj) if band.grid.crs else None
     on_earth = crs and (crs.is_projected or crs.is_geographic)
     return Ground(band.grid.affine, crs if on_earth else None, (band.grid.height, band.grid.width), (0, 0))
 

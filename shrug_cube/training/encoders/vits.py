@@ -95,7 +95,7 @@ class BandViT(_ViT):
         return (bands * self.gain).clamp(0.0, 1.0) if self.clip else bands * self.gain
 
 
-def timm_vit(architecture: str, **options: int) -> Any:
+def timm_vit(architecture: str, **options: Any) -> Any:
     """One of timm's own ViTs, without weights. The name may come from a model file, so it fetches nothing."""
     unfit = ModelError(
         f"timm has no plain ViT {architecture!r} whose patches divide {WINDOW} pixels. "
