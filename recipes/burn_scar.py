@@ -10,10 +10,13 @@ from scipy import ndimage
 from recipes import ground, imagery
 from recipes.build import build
 from recipes.imagery import BANDS, Scene
-from shrug_cube.simulation.fields import fractal, parcels, patches
+from shrug_cube.simulation.fields import blend, fractal, parcels, patches
 from shrug_cube.simulation.fire import burn
 from shrug_cube.simulation.shifts import UNLABELLED, Example
 from shrug_cube.training.pipeline import Recipe
+
+# Our own estimates, blue to SWIR2.
+MUD = np.array([[0.045, 0.060, 0.078, 0.185, 0.310, 0.240], [0.060, 0.080, 0.105, 0.205, 0.355, 0.295]])
 
 
 def unburned() -> list[Scene]:
@@ -24,11 +27,13 @@ def unburned() -> list[Scene]:
     others = imagery.water_chips() + [
         s for s in imagery.reference_chips() if not s.name.startswith(imagery.SHARE_ALIKE)
     ]
+    others.append(imagery.fire("biobio-chile-1987", "pre"))  # Forested hills, before their fire.
     others = [replace(scene, label=np.zeros_like(scene.label)) for scene in others]
     seas = dict.fromkeys(
         ("iceland", "indian", "mediterranean", "northsea", "pacific", "arctic", "region-45"), 0.25
     )
     shares = seas | {"region-0": 4, "region-3": 2, "Bolivia": 2, "Spain": 2, "USA": 2, "punjab": 2}
+    shares["biobio-chile-1987"] = 2
     return imagery.weighted(floods + [scene.coarser(2) for scene in floods] + others, shares)
 
 
@@ -44,6 +49,14 @@ def perimeter(shape: tuple[int, ...], rng: Generator) -> tuple[NDArray, NDArray]
     return extent, patches(fractal(shape, rng, 1.5, 14), rng.uniform(0.001, 0.12), 0.8)
 
 
+def drained(image: NDArray, land: NDArray, rng: Generator) -> NDArray:
+    """Dry lake beds and clearings: dark soil in a fire's shape, but bright in SWIR1."""
+    shape = land.shape
+    bed = patches(fractal(shape, rng, rng.uniform(1.4, 2.3)), rng.uniform(0.05, 0.6), rng.uniform(0.1, 1.2))
+    tone = np.exp(rng.uniform(0.05, 0.18) * fractal(shape, rng, rng.uniform(1.1, 1.8), 50))
+    return blend(image, ground.vary(MUD, rng, 0.1) * tone, bed * land * rng.uniform(0.6, 1))
+
+
 def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
     example = ground.with_clouds(replace(example, familiar=scene.familiar), rng)
     if rng.random() < 0.2:
@@ -54,12 +67,14 @@ def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
         image = ground.other_water(image, (image[4] < 0.04) & (image[3] < 0.12), rng)
     if land.mean() > 0.1:
         image = ground.other_land(image, land, rng)
+        if rng.random() < 0.15:
+            image = drained(image, land, rng)
         if scene.familiar and rng.random() < 0.55:
             extent, islands = perimeter(shape, rng)
             extent *= land
             # On dry ground a light burn looks like much else; on green ground it still shows.
             green = np.nanmedian((image[3] - image[5])[::8, ::8]) > 0.1
-            severity = rng.uniform(0.4, 0.65) if green and rng.random() < 0.3 else rng.uniform(0.7, 1.1)
+            severity = rng.uniform(0.3, 0.7) if green and rng.random() < 0.4 else rng.uniform(0.7, 1.1)
             image, label = (
                 burn(image, extent * (1 - islands), severity, rng),
                 np.where(extent >= 0.5, np.uint8(1), label),

@@ -48,14 +48,14 @@ class Ground:
             return np.ones(col.shape, np.int64)
         to_degrees, to_space = _transformers(self.crs.srs)
         across, down = np.array([[-0.5, 0.5, 0, 0], [0, 0, -0.5, 0.5]])[..., None, None]
-        lon, lat = to_degrees.transform(*(self.transform * (col + across, row + down)))
+        lon, lat = to_degrees.transform(*(self.transform @ (col + across, row + down)))
         points = to_space.transform(lon, lat, np.zeros_like(lon))
         west, east, north, south = np.stack(points, -1)
         return np.linalg.norm(np.cross(east - west, north - south), axis=-1) / SQUARE_METRES_PER_HECTARE
 
     def place(self, shapes: NDArray) -> NDArray:
         """Shapes in pixels, in the grid's coordinates."""
-        return shapely.transform(shapes, lambda x, y: self.transform * (x, y), interleaved=False)
+        return shapely.transform(shapes, lambda x, y: self.transform @ (x, y), interleaved=False)
 
 
 @lru_cache

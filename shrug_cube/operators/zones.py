@@ -66,7 +66,7 @@ def read_zones(source: Any, ground: Ground) -> Zones:
         raise InputError("Zones cannot be placed on a result with no CRS. Give it one with .rio.write_crs.")
     frame = read_vectors(source)
     to_pixels = ~ground.transform
-    outlines = shapely.transform(_projected(frame, ground), lambda *xy: to_pixels * xy, interleaved=False)
+    outlines = shapely.transform(_projected(frame, ground), lambda *xy: to_pixels @ xy, interleaved=False)
     if not shapely.intersects(outlines, shapely.box(0, 0, *ground.shape[::-1])).any():
         raise InputError("No zone overlaps the result. Check the zones' file and its CRS.")
 

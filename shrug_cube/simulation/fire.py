@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from shrug_cube.simulation.fields import blend, fractal
 
 # Rounded class means. The first three are of a scar on Madeira (Landsat 8, less the air's share); the
-# next two of scars in Shan State (Sentinel-2, SWIR1 interpolated). The others are our own estimates
-# of black char, and of char that soil shows through.
+# next two of scars in Shan State (Sentinel-2, SWIR1 interpolated); the next of a crown fire in British
+# Columbia (visible bands estimated). The others are our own estimates of black char, of ash, and of char
+# that soil shows through.
 CHAR = np.array(
     [
         [0.024, 0.025, 0.031, 0.052, 0.100, 0.118],
@@ -16,7 +17,9 @@ CHAR = np.array(
         [0.036, 0.043, 0.057, 0.098, 0.160, 0.164],
         [0.027, 0.034, 0.048, 0.077, 0.140, 0.145],
         [0.031, 0.041, 0.058, 0.111, 0.170, 0.157],
+        [0.026, 0.031, 0.037, 0.056, 0.104, 0.127],
         [0.030, 0.036, 0.042, 0.062, 0.095, 0.092],
+        [0.050, 0.061, 0.073, 0.098, 0.170, 0.190],
         [0.046, 0.060, 0.076, 0.120, 0.205, 0.205],
         [0.058, 0.076, 0.097, 0.145, 0.240, 0.235],
     ],
@@ -24,7 +27,7 @@ CHAR = np.array(
 )
 # Needles that were scorched but not consumed: a light burn in Chile (Landsat 5), and our own estimate.
 SCORCH = np.array(
-    [[0.023, 0.036, 0.042, 0.100, 0.098, 0.074], [0.034, 0.048, 0.066, 0.140, 0.180, 0.145]], np.float32
+    [[0.022, 0.034, 0.042, 0.100, 0.095, 0.068], [0.034, 0.048, 0.066, 0.140, 0.180, 0.145]], np.float32
 )
 
 

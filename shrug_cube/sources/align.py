@@ -4,6 +4,7 @@ import dask.array as da
 import geopandas as gpd
 import numpy as np
 import shapely
+from dask.base import tokenize
 
 from shrug_cube.core.tiling import CHUNK
 from shrug_cube.errors import InputError
@@ -24,7 +25,10 @@ def align(layer: da.Array, fill: float, source: Ground, target: Ground, what: st
             )
         old, new = (GeoBox(ground.shape, ground.transform, ground.crs) for ground in (source, target))
         plain = wrap_xr(layer[0], old, nodata=fill)
-        layer = xr_reproject(plain, new, resampling="nearest", chunks=(CHUNK, CHUNK)).data[None]
+        moved = xr_reproject(plain, new, resampling="nearest", chunks=(CHUNK, CHUNK)).data[None]
+        # odc-geo names its tasks at random, and resuming a job needs names that repeat.
+        name = f"aligned-{tokenize(layer, fill, *((box.shape.yx, box.affine, str(box.crs)) for box in (old, new)))}"
+        layer = moved.map_blocks(np.asarray, meta=moved._meta, name=name)
     return layer.rechunk((1, *target.chunks))
 
 
@@ -47,4 +51,4 @@ def _same(one: Ground, other: Ground) -> bool:
     if one.shape != other.shape or one.crs != other.crs:
         return False
     corners = np.array([[0, one.shape[1]], [0, one.shape[0]]])
-    return np.allclose(~other.transform * (one.transform * tuple(corners)), corners, rtol=0, atol=0.01)
+    return np.allclose(~other.transform @ (one.transform @ tuple(corners)), corners, rtol=0, atol=0.01)

@@ -81,7 +81,7 @@ def test_gdal_finds_the_colours_and_names_of_classes(saved, tmp_path):
     path = saved / "2021-08-01" / "mask.tif"
     with rasterio.open(path) as file:
         assert (file.nodata, file.descriptions) == (255, ("mask",))
-        assert file.colormap(1)[1] == (0xD5, 0x5E, 0x00, 255)
+        assert file.colormap(1)[1] == (0xF9, 0x7D, 0x1C, 255)
         assert file.tags()["flag_meanings"] == "no_event event withheld no_data"
     rasterio.shutil.copy(path, tmp_path / "seen.vrt", driver="VRT")
     assert "<Category>withheld</Category>" in (tmp_path / "seen.vrt").read_text()

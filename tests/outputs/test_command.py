@@ -20,7 +20,8 @@ from tests.stac import builders as stac
 from tests.stac.servers import Server
 
 SIGNAL_AFTER_ONE_SCENE = """
-import os
+import os, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background inherits "ignore".
 from shrug_cube.outputs.storage.scenes import _Scene
 finish = _Scene.finish
 def finish_then_signal(*args):
@@ -92,6 +93,15 @@ def test_the_same_command_again_does_nothing_and_another_is_refused(command, net
         assert status == 1 and "another input, model or setting" in errors
     assert snapshot(tmp_path / "out") == before
     assert command(*words, "--overwrite")[0] == 0 and snapshot(tmp_path / "out") != before
+
+
+def test_a_comparison_across_grids_is_known_again_in_another_process(scenes, tmp_path):
+    before = sc.load(scenes[0]).isel(time=0, drop=True).drop_vars("quality", errors="ignore")
+    before.rio.reproject("EPSG:4326").rio.to_raster(tmp_path / "before.tif")
+    gpd.GeoSeries.from_xy([501_000], [4_399_000], crs=32613).buffer(500).to_file(tmp_path / "lake.gpkg")
+    earlier = ["--before", tmp_path / "before.tif", "--exclude", tmp_path / "lake.gpkg"]
+    first, again = (process("", scenes[1], *earlier, "--out", tmp_path / "out") for _ in range(2))
+    assert (first.returncode, first.stderr, again.returncode, again.stderr) == (0, "", 0, "")
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,8 @@ def test_an_earlier_result_stays_until_a_new_one_is_asked_for_and_whole(tmp_path
     assert not any("2021-08-06" in file for file in snapshot(tmp_path))
 
 
-def test_other_tables_or_missing_files_are_not_taken_for_the_same_result(tmp_path, small):
+def test_other_tables_or_missing_files_are_not_taken_for_the_same_result(tmp_path):
+    small = full((40, 50), 1)[["mask", "decision"]]
     small.shrug.save(tmp_path)
     with pytest.raises(sc.OutputError, match="another input, model or setting"):
         small.shrug.save(tmp_path, min_area=3)

@@ -66,6 +66,9 @@ def test_torch_in_batches_agrees_with_onnx(device, half, tolerance):
     for name in LAYERS:
         if name == "mask":
             assert (ours[name] != theirs[name]).mean() < 1e-3
+        elif name in ("decision", "reason"):
+            settled = abs(theirs["risk"] - 0.2) > tolerance
+            assert settled.any() and (ours[name] == theirs[name])[settled].all()
         else:
             np.testing.assert_allclose(ours[name], theirs[name], atol=tolerance, rtol=tolerance, err_msg=name)
 

@@ -91,5 +91,6 @@ def restore_store(stored: xr.Dataset) -> xr.Dataset:
         for key in layer.attrs.pop(_ADDED, "").split():
             layer.attrs.pop(key, None)
         for key in {"flag_values", "flag_masks"} & layer.attrs.keys():
-            layer.attrs[key] = np.array(layer.attrs[key], layer.dtype)
+            if layer.dtype != bool:  # A comparison keeps the flags of the layer that it came from.
+                layer.attrs[key] = np.array(layer.attrs[key], layer.dtype)
     return result
