@@ -1,18 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
+PYTEST ?= --quiet --numprocesses 2 --dist loadfile
+LOWEST := .venv/lowest
+LOWEST_TESTS ?= $(addprefix tests/,analysis bands core docs events files model outputs report scoring selector stac) \
+	tests/fitting/test_evaluation.py tests/openeo/test_udf.py
 ENVIRONMENTS := $(patsubst tests/environments/%.txt,.venv/environments/%/.done,$(wildcard tests/environments/*.txt))
 
 # pip skips compiling thousands of modules that we never import, so Python must cache those that we do.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint docs bench quality models
+.PHONY: demo test test-lowest lint docs bench quality models
 
 demo: .venv/.base
 	$(BIN)/shrug-cube demo --overwrite
 
 test: .venv/.all $(ENVIRONMENTS)
-	$(BIN)/pytest
+	$(BIN)/pytest $(PYTEST)
+
+# The product without torch, on the oldest release of each dependency that pyproject.toml allows.
+test-lowest: .venv/.all
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable .
+	$(BIN)/uv pip install --quiet --python $(LOWEST) hypothesis playwright pytest pytest-xdist rio-cogeo
+	$(LOWEST)/bin/pytest $(PYTEST) $(LOWEST_TESTS)
 
 lint: .venv/.all
 	$(BIN)/ruff check .

@@ -138,12 +138,14 @@ class Race:
             for i, band in enumerate(self.model.bands)
         }
         result = xr.Dataset(bands).shrug.score(self.model)
+        built = time.perf_counter() - start
         tasks = len(collections_to_expr([v.data for v in result.values()]).optimize().__dask_graph__())
         per_chunk = tasks / result["mask"].data.npartitions
         self.show(
             "The graph of 100,489 tiles",
             None,
-            f"{time.perf_counter() - start:.1f} s to build and optimise, {per_chunk:.0f} tasks a chunk",
+            f"{built:.1f} s to build, {time.perf_counter() - start - built:.1f} s to optimise, "
+            f"{per_chunk:.0f} tasks a chunk",
         )
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+import rioxarray  # noqa: F401  (registers .rio)
 import xarray as xr
 
 from shrug_cube.bands.schema import SHARED_BANDS

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import dask
+import dask.threaded
 from dask.system import CPU_COUNT
 
 from shrug_cube.cli import catalogue, inputs
@@ -81,9 +82,9 @@ def run(args: argparse.Namespace) -> None:
 def _scheduler(address: str | None, readers: int) -> Iterator[None]:
     if address is None:
         threads = dask.config.get("num_workers", CPU_COUNT + readers)
-        # Left unsaid, the first two make dask import distributed to look for a client.
+        # Left unsaid, or given by name, the first two make dask import distributed to look for a client.
         with dask.config.set(
-            {"scheduler": "threads", "array.rechunk.method": "tasks", "num_workers": threads}
+            {"scheduler": dask.threaded.get, "array.rechunk.method": "tasks", "num_workers": threads}
         ):
             yield
         return

@@ -17,6 +17,8 @@ from shrug_cube.core.tiling import CORE, MARGIN, WINDOW, cores, cut, spread, til
 from shrug_cube.core.uncertainty import MEASURES
 from shrug_cube.core.windows import INNER, Window
 
+_FEW_PIXELS = CORE**2 / 5
+
 
 class Runtime(Protocol):
     """Runs the network on up to ``batch`` windows at once."""
@@ -48,10 +50,13 @@ class Tile:
     statistics: NDArray
     spectra: NDArray
     embedding: NDArray
+    pixels: int
 
     def against(self, reference: Reference, bands: Sequence[str], unit: float | None) -> dict[str, float]:
         """All of the tile's signals. Physics says nothing of unscaled values."""
         out = self.signals | reference.scores(self.statistics, self.spectra, self.embedding)
+        # The mean of a few tokens strays by chance, and a sliver at a scene's edge is not strange for that.
+        out["embedding_excess"] *= min(self.pixels / _FEW_PIXELS, 1) ** 0.5
         return out | physical_signals(self.spectra, bands, reference.spectra) if unit is None else out
 
 
@@ -65,7 +70,7 @@ def measure(
             for layer in layers:
                 np.copyto(layer, np.nan, where=~window.valid)
         measures = dict(zip(MEASURES, layers, strict=True))
-        yield measures, Tile(window.signals(measures, slack), *window.features(), embedding)
+        yield measures, Tile(window.signals(measures, slack), *window.features(), embedding, window.count)
 
 
 def _picture(band: NDArray) -> NDArray:

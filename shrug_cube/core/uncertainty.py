@@ -18,15 +18,22 @@ def pixel_uncertainty(logits: Any, xp: Any = np) -> tuple[Any, Any, Any, Any]:
     ``xp`` is NumPy or torch: the exported network runs these same lines. With t = tanh(z / 2), a member's
     probability is (1 + t) / 2 and its entropy needs one logarithm, which is the dearest step.
     """
+    members, shape = logits.shape[1], (len(logits), *logits.shape[2:])
+    shares = xp.ones_like(logits.reshape(len(logits), members, -1)[:1, :, :1]).mT / members
+
+    def mean(values: Any) -> Any:
+        """ONNX Runtime multiplies matrices faster than it takes means."""
+        return (shares @ values.reshape(len(logits), members, -1)).reshape(shape)
+
     lean = xp.tanh(logits * 0.5)
-    mean_lean = lean.mean(1)
+    mean_lean = mean(lean)
     spread = lean - mean_lean[:, None]
     minor = 0.5 - 0.5 * abs(lean)
-    member_entropy = (abs(logits) * minor - xp.log(1 - minor)).mean(1)
+    member_entropy = mean(abs(logits) * minor - xp.log(1 - minor))
     p, q = (0.5 + 0.5 * mean_lean).clip(0.0, 1.0), (0.5 - 0.5 * mean_lean).clip(0.0, 1.0)
     entropy = (-(p * xp.log(p + 1e-12) + q * xp.log(q + 1e-12))).clip(min=0.0)
     information = xp.minimum((entropy - member_entropy).clip(min=0.0), entropy)
-    return p, entropy, (spread * spread).mean(1) * 0.25, information
+    return p, entropy, mean(spread * spread) * 0.25, information
 
 
 def tile_uncertainty(layers: Mapping[str, NDArray]) -> dict[str, float]:

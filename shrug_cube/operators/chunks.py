@@ -72,7 +72,10 @@ def days_in_order(result: xr.Dataset) -> list[tuple[int, date | None]]:
 
 def ground_of(result: xr.Dataset) -> Ground:
     """The result's grid, turned north-up."""
-    upright = north_up(result)
+    # rioxarray would look at every layer in turn, and all have one grid.
+    upright = north_up(
+        result[[name for name in result if {"y", "x"} <= set(result.variables[name].dims)][:1]] or result
+    )
     shape = upright.sizes["y"], upright.sizes["x"]
     return Ground(transform_of(upright), crs_of(upright), shape, tile_offsets(upright))
 

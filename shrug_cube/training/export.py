@@ -27,7 +27,7 @@ def export(network: Network, bands: int) -> tuple[bytes, list[str]]:
             example,
             input_names=["image", "valid"],
             output_names=[*MEASURES, "embedding"],
-            opset_version=18,
+            opset_version=18,  # From 19 on, ONNX Runtime pools ten times slower.
             optimize=False,  # It would fold weights into constants. ONNX Runtime does that on loading.
             verbose=False,
         )

@@ -28,6 +28,11 @@ def test_a_clear_fire_is_accepted_and_cropping_barely_moves_its_risk(tile):
     assert abs(cropped["risk"].max() - whole["risk"].max()) < 0.05
 
 
+def test_a_sliver_at_the_edge_is_not_strange_for_being_small(cube):
+    result = cube.isel(y=slice(204), x=slice(204)).shrug.score("burn-scar", layers="reason")
+    assert not (result["reason"].values & Reason.UNFAMILIAR_SCENE).any()
+
+
 def test_threshold_and_rules():
     risk = np.array([0.05, 0.2, 0.5, 0.01, 0.01])
     decision, reason = decide({"input_excess": np.array([0, 0, np.nan, 4, 50])}, risk, 0.1)

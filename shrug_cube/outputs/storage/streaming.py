@@ -7,6 +7,7 @@ from uuid import uuid4
 
 import dask
 import dask.array as da
+import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
 from dask.system import CPU_COUNT
@@ -19,7 +20,7 @@ def compute_here(*collections: Any) -> tuple[Any, ...]:
     with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
         if get_scheduler() is dask.get:
             return dask.compute(*collections)
-        return dask.compute(*collections, scheduler="threads", pool=pool)
+        return dask.compute(*collections, scheduler=dask.threaded.get, pool=pool)
 
 
 def consuming(blocks: da.Array, consume: Callable[[Any], Any]) -> da.Array:

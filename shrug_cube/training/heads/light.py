@@ -1,5 +1,7 @@
 """The default decoder: small members that see each pixel, its surroundings and the encoder's tokens."""
 
+from dataclasses import dataclass, field
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -19,9 +21,21 @@ def _shares(cells: int, blur: int = 1) -> Tensor:
     return F.interpolate(blurred, size=WINDOW, mode="linear")[0].T[MARGIN:-MARGIN].contiguous()
 
 
-def _grow(planes: Tensor, shares: Tensor) -> Tensor:
-    """Two small matrix products are ten times faster than a resize."""
-    return shares @ planes @ shares.T
+@dataclass
+class _Planes:
+    """Features of the core's pixels. Coarse ones are grown across, and down only as rows are asked for.
+
+    Two small matrix products are ten times faster than a resize.
+    """
+
+    sharp: list[Tensor]
+    coarse: list[tuple[Tensor, Tensor]] = field(default_factory=list)
+
+    def add(self, cells: Tensor, shares: Tensor) -> None:
+        self.coarse.append((shares, cells @ shares.T))
+
+    def rows(self, rows: slice) -> list[Tensor]:
+        return [p[..., rows, :] for p in self.sharp] + [shares[rows] @ p for shares, p in self.coarse]
 
 
 def _core(planes: Tensor, margin: int = MARGIN) -> Tensor:
@@ -66,43 +80,38 @@ class LightHead(nn.Module):
             "cell_shares", torch.stack([_shares(WINDOW // _CELL, b) for b in _BLURS]), persistent=False
         )
 
-    def _planes(self, image: Tensor) -> list[Tensor]:
+    def _planes(self, image: Tensor) -> _Planes:
         """The fixed features of each core pixel."""
         image = image.clamp(-0.01, 1.0)
         logs = (image + 0.03).log() * 2 + 4
         cells = F.avg_pool2d(logs, _CELL)
         near = F.avg_pool2d(_core(logs, MARGIN - 1), 3, 1)
-        return [
-            _core(logs),
-            _core(image) * 6 - 1,
-            near,
-            *(_grow(cells, shares) for shares in self.cell_shares),
-        ]
+        planes = _Planes([_core(logs), _core(image) * 6 - 1, near])
+        for index in range(len(_BLURS)):
+            planes.add(cells, self.cell_shares[index])
+        return planes
 
     def _messages(self, components: Tensor) -> Tensor:
         return self.read(self.drop(components.mT).mT).relu() @ torch.block_diag(*self.tell)
 
-    def _layers(self) -> tuple[Tensor, Tensor]:
-        """The two weight matrices of all members together."""
-        first = (
+    def _first_layer(self) -> Tensor:
+        """The weights of all members together."""
+        return (
             torch.cat([self.see.weight, torch.block_diag(*self.hear)], 1) if self.context else self.see.weight
         )
-        return first, torch.block_diag(*self.weight)
 
     def forward(self, image: Tensor, tokens: Tensor) -> Tensor:
         planes = self._planes(image)
         if self.context:
-            planes.append(
-                _grow(
-                    self._messages(tokens @ self.basis).mT.unflatten(2, (self.grid, self.grid)),
-                    self.token_shares,
-                )
-            )
-        first, second = self._layers()
-        first = torch.cat([first, self.see.bias[:, None]], 1)
-        planes.append(torch.ones_like(planes[0][:, :1]))
-        strips = zip(*(plane.flatten(2).chunk(_STRIPS, 2) for plane in planes), strict=True)
-        logits = torch.cat([second @ (first @ torch.cat(strip, 1)).relu() for strip in strips], 2)
+            messages = self._messages(tokens @ self.basis).mT
+            planes.add(messages.unflatten(2, (self.grid, self.grid)), self.token_shares)
+        first = torch.cat([self._first_layer(), self.see.bias[:, None]], 1)
+        step, strips = CORE // _STRIPS, []
+        ones = image.new_ones(len(image), 1, step, CORE)
+        for top in range(0, CORE, step):
+            features = torch.cat([*planes.rows(slice(top, top + step)), ones], 1).flatten(2)
+            strips.append(self.weight[:, None] @ (first @ features).relu().unflatten(1, self.weight.shape))
+        logits = torch.cat(strips, 3)[:, :, 0]
         return (logits + self.bias[:, None]).unflatten(2, (CORE, CORE))
 
     def adapt(self, tokens: Tensor) -> None:
@@ -114,7 +123,11 @@ class LightHead(nn.Module):
 
     def prepare(self, image: Tensor, tokens: Tensor, at: Tensor) -> tuple[Tensor, Tensor]:
         features = torch.cat(
-            [plane.flatten(2).take_along_dim(at[:, None], 2) for plane in self._planes(image)], 1
+            [
+                plane.flatten(2).take_along_dim(at[:, None], 2)
+                for plane in self._planes(image).rows(slice(None))
+            ],
+            1,
         )
         return features.mT, tokens @ self.basis if self.context else tokens[:, :1, :1]
 
@@ -122,5 +135,5 @@ class LightHead(nn.Module):
         if self.context:
             shares = self.token_shares[at // CORE, :, None] * self.token_shares[at % CORE, None, :]
             features = torch.cat([features, shares.flatten(2) @ self._messages(components)], 2)
-        first, second = self._layers()
-        return F.linear(F.linear(features, first, self.see.bias).relu(), second, self.bias)
+        hidden = F.linear(features, self._first_layer(), self.see.bias).relu()
+        return F.linear(hidden, torch.block_diag(*self.weight), self.bias)
