@@ -41,6 +41,10 @@ bench: .venv/.all
 models: .venv/.all
 	$(BIN)/python -m recipes.burn_scar
 	$(BIN)/python -m recipes.water
+	$(BIN)/python -m recipes.water --spare
+	$(BIN)/python -m recipes.water --spare --head-alone
+	$(BIN)/python -m recipes.water --head-alone
+	$(BIN)/python -m recipes.burn_scar --head-alone
 
 quality: .venv/.all
 	$(BIN)/python -m benchmarks.quality

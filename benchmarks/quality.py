@@ -77,8 +77,9 @@ def water(run: Run, figure: Path | None) -> None:
     for place, tiles in floods[0].groupby("place"):
         line(f"  {place}", pooled_f1(tiles))
     line("  MNDWI > 0", mndwi_f1(imagery.flood_chips()))
-    seen = [scene for scene in imagery.flood_chips() if scene.name in imagery.NEVER_FITTED]
-    pixels("Unseen chips of a flood that it has seen", *score_all(run, [replace(s, place="") for s in seen]))
+    seen = [replace(scene, place="") for scene in imagery.flood_chips() if scene.name in imagery.SPARED]
+    if (WORK / f"{run.name}-spared").is_dir():
+        pixels("Unseen chips of a flood that it has seen", *score_all(Run(f"{run.name}-spared"), seen))
     pixels("water/, by region", *regions)
     line("  without the largest region", pooled_f1(regions[0][regions[0]["place"] != "region-0"]))
     line("  MNDWI > 0", mndwi_f1(imagery.water_chips()))

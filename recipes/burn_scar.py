@@ -74,7 +74,7 @@ def set_fire(example: Example, scene: Scene, rng: Generator) -> Example:
             extent *= land
             # On dry ground a light burn looks like much else; on green ground it still shows.
             green = np.nanmedian((image[3] - image[5])[::8, ::8]) > 0.1
-            severity = rng.uniform(0.3, 0.7) if green and rng.random() < 0.4 else rng.uniform(0.7, 1.1)
+            severity = rng.uniform(0.35, 0.7) if green and rng.random() < 0.35 else rng.uniform(0.7, 1.1)
             image, label = (
                 burn(image, extent * (1 - islands), severity, rng),
                 np.where(extent >= 0.5, np.uint8(1), label),

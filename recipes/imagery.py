@@ -21,8 +21,8 @@ MICRONS = np.array([WAVELENGTHS[band] for band in BANDS])
 SHARE_ALIKE = ("cloud-congo", "coast-brazil", "cropland-denmark", "wetland-thailand")
 """Reference chips whose licence keeps them out of the weights. They are only ever measured on."""
 
-NEVER_FITTED = ("Bolivia_103757", "Bolivia_432776")
-"""Flood chips that ``water`` is not shown, to measure it on a flood that it knows: the first and last by name."""
+SPARED = ("Bolivia_103757", "Bolivia_432776")
+"""The chips on which ``water`` is measured for a flood that it knows: the first and last by name."""
 
 STRANGE = ("cloud", "thincloud", "snow", "seaice")
 _RADIOMETRY = {

@@ -37,7 +37,7 @@ def model_labelled(scene: Scene) -> Scene:
 
 def labelled(published: bool = False) -> list[Scene]:
     """With ``published``, labels stay as their makers gave them, whatever the image shows."""
-    floods = [scene for scene in imagery.flood_chips() if scene.name not in imagery.NEVER_FITTED]
+    floods = imagery.flood_chips()
     extra = [
         model_labelled(s) for s in imagery.reference_chips() if not s.name.startswith(imagery.SHARE_ALIKE)
     ]
@@ -90,4 +90,4 @@ def recipe(scenes: list[Scene]) -> Recipe:
 
 if __name__ == "__main__":
     chips = labelled()
-    build(chips, recipe(chips))
+    build(chips, recipe(chips), imagery.SPARED)
