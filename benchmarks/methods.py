@@ -1,11 +1,13 @@
 """The light head against the paper's decoder, and ensemble against dropout against single, on unseen places.
 
-The decoder's defaults are what a few minutes of one core allow. Raise them if you have more.
+The decoder's defaults are the paper's width, and take a CUDA GPU some minutes. On a CPU, try
+``--width 128 --members 3 --steps 150 --batch 3``.
 """
 
 import argparse
 import time
 from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -33,7 +35,7 @@ from shrug_cube.training.options import HEADS, METHODS, Options
 from shrug_cube.training.pipeline import Recipe
 from shrug_cube.training.pool import encode, fast_math, fill_pool, standardise, tensors
 
-CPU = torch.device("cpu")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 Split = tuple[tuple[str, ...], list[Scene], list[Scene]]
 
 
@@ -69,8 +71,8 @@ def quality(head: Any, tiles: list[tuple[torch.Tensor, torch.Tensor, np.ndarray]
     """Pooled F1 and ECE, the share of tiles that fail, and AURC with tiles ranked by entropy."""
     rows, histogram = [], 0
     for image, tokens, label in tiles:
-        with fast_math(CPU):
-            logits = head(image, tokens).float().numpy()
+        with fast_math(DEVICE):
+            logits = head(image, tokens).float().cpu().numpy()
         known = label != UNLABELLED
         layers = {
             name: np.where(known, x[0], np.nan)
@@ -91,10 +93,10 @@ def quality(head: Any, tiles: list[tuple[torch.Tensor, torch.Tensor, np.ndarray]
 @torch.no_grad()
 def milliseconds(network: Network, image: torch.Tensor) -> float:
     """Processor time for one tile, encoder included, in torch and float32."""
-    times = []
-    for _ in range(3):
+    network, times = deepcopy(network).cpu(), []
+    while len(times) < 3 and sum(times) < 1:
         start = time.process_time()
-        network(image, torch.ones(1, 192, 192))
+        network(image.cpu(), torch.ones(1, 192, 192))
         times.append(time.process_time() - start)
     return 1000 * min(times)
 
@@ -106,27 +108,30 @@ def compare(split: Split, kind: str, args: argparse.Namespace) -> Iterator[dict[
     paper = kind == "paper"
     pool, tiles, ensemble = None, [], None
     with TemporaryDirectory() as folder:
-        for method in METHODS:
+        for method in args.methods:
             members = args.members if paper and method == "ensemble" else 10
             size = {"width": args.width} if paper else {"depth": args.light_depth}
             options = Options(args.encoder, head=kind, method=method, members=members, **size)
             encoder, recipe = options.apply(Recipe("", "", "", bands))
             schedule = recipe.schedule
             if paper:  # The light head's loss, and a rate for a short fit.
-                schedule = replace(schedule, steps=args.steps, batch=3, rate=5e-3, loss="cross-entropy")
+                schedule = replace(
+                    schedule, steps=args.steps, batch=args.batch, rate=args.rate, loss="cross-entropy"
+                )
             torch.manual_seed(args.seed)
             shape = {"bands": len(bands), "width": encoder.module.width, "grid": encoder.module.grid}
-            network = Network(encoder.module, build_head(shape | dict(recipe.head))).eval()
+            network = Network(encoder.module, build_head(shape | dict(recipe.head))).to(DEVICE).eval()
+            network.head.recompute = False  # These members fit in memory together.
             sampler = Sampler(seen, wavelengths, vary_light, np.random.default_rng(args.seed))
             standardise(network, sampler, 32)
             if pool is None:
-                windows = min(recipe.windows, 2 * schedule.steps)
+                windows = min(args.windows, schedule.batch * schedule.steps)
                 pool = fill_pool(network, sampler, windows, 4 * schedule.pixels, Path(folder), False)
                 tests = Sampler(unseen, wavelengths, lambda example, *_: example, np.random.default_rng(0))
                 for window, example, _ in (tests.draw() for _ in range(args.tiles)):
-                    image = tensors([window], CPU)[0]
+                    image = tensors([window], DEVICE)[0]
                     tiles.append((image, encode(network, image), example.label))
-            if paper and method == "single":  # The ensemble's first member, which saves a fit.
+            if ensemble and method == "single":  # The ensemble's first member, which saves a fit.
                 network.head.decoders = ensemble[:1]
             else:
                 train(network.head, pool, np.arange(len(pool.at)), schedule, np.random.default_rng(args.seed))
@@ -140,12 +145,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", choices=tasks, default=list(tasks))
     parser.add_argument("--heads", nargs="+", choices=HEADS, default=HEADS)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--encoder", default=TIMM_DINO)
     parser.add_argument("--light-depth", type=int, help="encoder blocks under the light head")
-    parser.add_argument("--width", type=int, default=128, help="of the decoder; the paper's is 1280")
+    parser.add_argument("--width", type=int, default=1280, help="of the decoder")
     parser.add_argument("--members", type=int, default=3, help="decoders in the ensemble")
-    parser.add_argument("--steps", type=int, default=150, help="for each decoder")
-    parser.add_argument("--tiles", type=int, default=100, help="to test on")
+    parser.add_argument("--steps", type=int, default=1200, help="for each decoder")
+    parser.add_argument("--batch", type=int, default=8, help="windows in a decoder's step")
+    parser.add_argument("--rate", type=float, default=5e-4, help="the decoder's learning rate")
+    parser.add_argument("--windows", type=int, default=3000, help="to fit on")
+    parser.add_argument("--tiles", type=int, default=300, help="to test on")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     torch.set_num_threads(1)

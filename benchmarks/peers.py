@@ -38,16 +38,23 @@ def paper_recipe() -> Callable[[], object]:
     return job
 
 
-def _our_network(model: Model) -> Callable[[torch.Tensor], torch.Tensor]:
-    """The four pixel measures only: the peers compute no OOD score and no decision."""
-    network = TorchRuntime.of(model.manifest.network, model.weights(), "cpu").network
-    return lambda images: torch.stack(network(images, torch.ones(len(images), CORE, CORE))[:4], 1)
+def our_network(model: Model, device: str = "cpu") -> Callable[[torch.Tensor], torch.Tensor]:
+    """The four pixel measures only: the peers compute no OOD score and no decision. Half precision on a GPU."""
+    network = TorchRuntime.of(model.manifest.network, model.weights(), device).network
+
+    @torch.inference_mode()
+    @torch.autocast("cuda", torch.float16, enabled=device != "cpu")
+    def run(images: torch.Tensor) -> torch.Tensor:
+        valid = torch.ones(len(images), CORE, CORE, device=device)
+        return torch.stack(network(images.to(device), valid)[:4], 1).float()
+
+    return run
 
 
-def terratorch(model: Model, cube: xr.DataArray, batch: int) -> Callable[[], NDArray]:
+def terratorch(model: Model, cube: xr.DataArray, batch: int, device: str = "cpu") -> Callable[[], NDArray]:
     from terratorch.tasks.tiled_inference import tiled_inference
 
-    network, image = _our_network(model), torch.from_numpy(cube.values)[None]
+    network, image = our_network(model, device), torch.from_numpy(cube.values)[None]
     options = {
         "crop": WINDOW,
         "stride": CORE,
@@ -61,10 +68,10 @@ def terratorch(model: Model, cube: xr.DataArray, batch: int) -> Callable[[], NDA
     )
 
 
-def xbatcher(model: Model, cube: xr.DataArray, batch: int) -> Callable[[], NDArray]:
+def xbatcher(model: Model, cube: xr.DataArray, batch: int, device: str = "cpu") -> Callable[[], NDArray]:
     from xbatcher import BatchGenerator
 
-    network = _our_network(model)
+    network = our_network(model, device)
 
     @torch.inference_mode()
     def job() -> NDArray:
@@ -75,7 +82,7 @@ def xbatcher(model: Model, cube: xr.DataArray, batch: int) -> Callable[[], NDArr
         ]
         cores = torch.cat(
             [
-                network(torch.from_numpy(np.stack(windows[i : i + batch])))
+                network(torch.from_numpy(np.stack(windows[i : i + batch]))).cpu()
                 for i in range(0, len(windows), batch)
             ]
         )

@@ -4,9 +4,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from shrug_cube.core.tiling import MARGIN, WINDOW
+from shrug_cube.core.tiling import CORE, MARGIN, WINDOW
 from shrug_cube.core.uncertainty import pixel_uncertainty
 from shrug_cube.training.encoders.loading import build_encoder
 from shrug_cube.training.heads.table import build_head
@@ -39,6 +38,8 @@ class Network(nn.Module):
 
 def mean_token(tokens: Tensor, valid: Tensor) -> Tensor:
     """Tokens weighted by the valid core pixels under each, so that gaps and padding do not count."""
-    patch = WINDOW // round(tokens.shape[1] ** 0.5)
-    weights = F.avg_pool2d(F.pad(valid[:, None], (MARGIN,) * 4), patch).flatten(2)
+    # Not padding and pooling: ONNX Runtime 1.30 fuses those into an operator that it then refuses.
+    grid = round(tokens.shape[1] ** 0.5)
+    under = torch.eye(grid, device=valid.device).repeat_interleave(WINDOW // grid, 1)[:, MARGIN:-MARGIN] / CORE
+    weights = (under @ valid @ under.T).flatten(1)[:, None]
     return (weights @ tokens)[:, 0] / weights.sum(2)
