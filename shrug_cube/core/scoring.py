@@ -52,6 +52,10 @@ class Tile:
     embedding: NDArray
     pixels: int
 
+    @classmethod
+    def of(cls, window: Window, measures: Mapping[str, NDArray], embedding: NDArray, slack: float) -> "Tile":
+        return cls(window.signals(measures, slack), *window.features(), embedding, window.count)
+
     def against(self, reference: Reference, bands: Sequence[str], unit: float | None) -> dict[str, float]:
         """All of the tile's signals. Physics says nothing of unscaled values."""
         out = self.signals | reference.scores(self.statistics, self.spectra, self.embedding)
@@ -60,17 +64,22 @@ class Tile:
         return out | physical_signals(self.spectra, bands, reference.spectra) if unit is None else out
 
 
-def measure(
-    windows: Sequence[Window], runtime: Runtime, slack: float = SLACK
-) -> Iterator[tuple[dict[str, NDArray], Tile]]:
-    """Run one batch of windows that hold data: the pixel measures and the ``Tile`` of each."""
+def _run(windows: Sequence[Window], runtime: Runtime) -> Iterator[tuple[dict[str, NDArray], NDArray]]:
+    """The pixel measures, NaN where a pixel is not valid, and the embedding of each window."""
     outputs = runtime([window.image for window in windows], [window.valid for window in windows])
     for window, (*layers, embedding) in zip(windows, outputs, strict=True):
         if window.count < window.valid.size:
             for layer in layers:
                 np.copyto(layer, np.nan, where=~window.valid)
-        measures = dict(zip(MEASURES, layers, strict=True))
-        yield measures, Tile(window.signals(measures, slack), *window.features(), embedding, window.count)
+        yield dict(zip(MEASURES, layers, strict=True)), embedding
+
+
+def measure(
+    windows: Sequence[Window], runtime: Runtime, slack: float = SLACK
+) -> Iterator[tuple[dict[str, NDArray], Tile]]:
+    """Run one batch of windows that hold data: the pixel measures and the ``Tile`` of each."""
+    for window, (measures, embedding) in zip(windows, _run(windows, runtime), strict=True):
+        yield measures, Tile.of(window, measures, embedding, slack)
 
 
 def _picture(band: NDArray) -> NDArray:
@@ -132,17 +141,21 @@ def score_block(
                 }
                 put(place, pixels | empty, window.signals({}))
 
+    # Signals and OOD scores are much of the work, so they are left out where no layer needs them.
+    judged = (withhold and "mask" in out) or any(LAYERS[name].per_tile for name in LAYERS.keys() & layers)
     pending = with_data()
     while batch := list(islice(pending, runtime.batch)):
         places, windows = zip(*batch, strict=True)
-        for place, window, (measures, tile) in zip(
-            places, windows, measure(windows, runtime, judge.slack), strict=True
-        ):
+        for place, window, (measures, embedding) in zip(places, windows, _run(windows, runtime), strict=True):
             mask = (measures["probability"] >= 0.5).view(np.uint8)
             if window.count < window.valid.size:
                 mask[~window.valid] = Mask.NO_DATA.value
-            put(place, measures | {"mask": mask}, tile.against(judge.reference, judge.bands, judge.unit))
-            embeddings[place[:2]] = tile.embedding
+            signals = {}
+            if judged:
+                tile = Tile.of(window, measures, embedding, judge.slack)
+                signals = tile.against(judge.reference, judge.bands, judge.unit)
+            put(place, measures | {"mask": mask}, signals)
+            embeddings[place[:2]] = embedding
 
     columns["resolution_factor"][:] = resolution_factor
     tiles = _verdicts(columns, judge, threshold) | {"embedding": embeddings}

@@ -1,12 +1,16 @@
 """The network on the CPU, through ONNX Runtime."""
 
+import os
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import onnxruntime as ort
 from numpy.typing import NDArray
 
 from shrug_cube.errors import ModelError
+
+# From 1.29 on, ONNX Runtime reports to Microsoft unless this is set when it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime as ort
 
 
 class OnnxRuntime:

@@ -40,6 +40,8 @@ def mean_token(tokens: Tensor, valid: Tensor) -> Tensor:
     """Tokens weighted by the valid core pixels under each, so that gaps and padding do not count."""
     # Not padding and pooling: ONNX Runtime 1.30 fuses those into an operator that it then refuses.
     grid = round(tokens.shape[1] ** 0.5)
-    under = torch.eye(grid, device=valid.device).repeat_interleave(WINDOW // grid, 1)[:, MARGIN:-MARGIN] / CORE
+    under = (
+        torch.eye(grid, device=valid.device).repeat_interleave(WINDOW // grid, 1)[:, MARGIN:-MARGIN] / CORE
+    )
     weights = (under @ valid @ under.T).flatten(1)[:, None]
     return (weights @ tokens)[:, 0] / weights.sum(2)
