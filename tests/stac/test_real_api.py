@@ -102,4 +102,6 @@ def test_a_skip_reaches_the_saved_catalogue(catalog, files, tmp_path, capsys, mo
 @pytest.mark.parametrize(("name", "layer"), [("fire", "change"), ("flood", "mask")])
 def test_the_examples(name, layer, catalog, tmp_path):
     runpy.run_path(str(EXAMPLES / f"{name}.py"))["main"](catalog, tmp_path / "out")
-    assert (sc.open_result(tmp_path / "out")[layer] != Mask.NO_DATA).mean() > 0.9
+    found = sc.open_result(tmp_path / "out")[layer]
+    assert (found != Mask.NO_DATA).mean() > 0.9
+    assert (found == Mask.EVENT).sum() > 1000  # The same code as Change.NEW.
