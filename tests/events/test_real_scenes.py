@@ -20,12 +20,7 @@ def shadow(scar):
     return (before.B8A < 0.4 * scar.B8A).values & (before.B12 < 0.4 * scar.B12).values
 
 
-SPECKS = pytest.mark.xfail(
-    reason="a few unflagged pixels of shadow that the model maps as burn come out as gone"
-)
-
-
-@pytest.mark.parametrize("flags", [True, pytest.param(False, marks=SPECKS)], ids=["flagged", "unflagged"])
+@pytest.mark.parametrize("flags", [True, False], ids=["flagged", "unflagged"])
 def test_a_cloud_shadow_is_not_a_burn_that_has_gone(shadow, flags):
     assert not (events.fire(flags)[1].change.values[shadow] == Change.GONE).any()
 

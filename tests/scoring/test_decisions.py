@@ -24,8 +24,10 @@ def bands(cube, change):
 def test_a_clear_fire_is_accepted_and_cropping_barely_moves_its_risk(tile):
     decision, reason, whole = verdict(tile)
     assert (decision, reason) == (Decision.ACCEPT, 0)
-    cropped = verdict(tile.isel(y=slice(60, 170), x=slice(70, 190)))[2]
-    assert abs(cropped["risk"].max() - whole["risk"].max()) < 0.05
+    corners = [(top, left) for top in (0, 30, 60) for left in (0, 35, 70)]
+    crops = [verdict(tile.isel(y=slice(y, y + 110), x=slice(x, x + 120))) for y, x in corners]
+    assert {crop[0] for crop in crops} == {Decision.ACCEPT}
+    assert np.mean([abs(crop[2]["risk"].max() - whole["risk"].max()) for crop in crops]) < 0.05
 
 
 def test_a_sliver_at_the_edge_is_not_strange_for_being_small(cube):
