@@ -4,7 +4,6 @@ import argparse
 import os
 import shutil
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +16,7 @@ from dask.base import collections_to_expr
 from numpy.typing import NDArray
 
 import shrug_cube as sc
-from benchmarks.timing import Timed, command, timed, write_cog
+from benchmarks.timing import Timed, command, paired, timed, write_cog
 from shrug_cube.core.signals import confusion, tile_f1
 from shrug_cube.core.tiling import CORE, WINDOW, tile_count
 from shrug_cube.simulation.landscape import landscape
@@ -31,27 +30,26 @@ class Race:
         self.repeats, self.folder, self.model = repeats, folder, sc.Model.load("burn-scar")
         cube, truth = landscape(SIDE, cloud=False, seed=2027)
         self.cube, self.truth = cube.drop_vars("quality"), truth["burned"].values.astype(np.uint8)
-        session, ready = (
-            self.model.runtime().session,
-            self.cube.to_array().values[None, :, :WINDOW, :WINDOW].copy(),
-        )
-        feed = {"image": ready, "valid": np.ones((1, CORE, CORE), np.float32)}
+        ready = self.cube.to_array().values[None, :, :WINDOW, :WINDOW].copy()
+        self.feed = {"image": ready, "valid": np.ones((1, CORE, CORE), np.float32)}
+        self.show("Our ONNX session alone", timed(self.infer, TILES, repeats))
+        ours = paired(self.score, TILES, 2 * repeats, self.session)
+        quality = self.f1(ours.result["probability"].values)
+        self.show("Our accessor, all layers", ours, f"{quality}; {ours.times} the session (at most 1.25x)")
+
+    def infer(self) -> int:
+        run = self.model.runtime().session.run
         with ThreadPoolExecutor(CORES) as pool:
-            self.session = self.time(
-                lambda: sum(pool.map(lambda _: len(session.run(None, feed)), range(TILES)))
-            )
-        self.ours = self.accessor(scheduler="threads", num_workers=CORES)
-        self.show("Our ONNX session alone", self.session)
-        self.show("Our accessor, all layers", self.ours, self.f1(self.ours.result["probability"].values))
-        self.show(
-            "  accessor / session", None, f"{self.ours.per_tile / self.session.per_tile:.2f}x (at most 1.25x)"
-        )
+            return sum(pool.map(lambda _: len(run(None, self.feed)), range(TILES)))
 
-    def time(self, job: Callable[[], object], tiles: int = TILES) -> Timed:
-        return timed(job, tiles, self.repeats)
+    def score(self, threads: int = CORES) -> xr.Dataset:
+        return self.cube.shrug.score(self.model).compute(scheduler="threads", num_workers=threads)
 
-    def accessor(self, **scheduler: object) -> Timed:
-        return self.time(lambda: self.cube.shrug.score(self.model).compute(**scheduler))
+    def session(self) -> float:
+        return timed(self.infer, TILES, 1, warm=False).per_tile
+
+    def accessor(self) -> float:
+        return timed(self.score, TILES, 1, warm=False).per_tile
 
     def f1(self, probability: NDArray) -> str:
         return f"F1 {tile_f1(**confusion(probability, self.truth), slack=0):.4f}"
@@ -60,7 +58,7 @@ class Race:
         print(f"{name:<46}{found or ''!s:<26} {note}", flush=True)
 
     def lead(self, found: Timed, target: float) -> str:
-        return f"we are {found.per_tile / self.ours.per_tile:.1f}x as fast (at least {target}x)"
+        return f"we are {found.times} as fast (at least {target}x)"
 
     def peers(self) -> None:
         import torch
@@ -68,10 +66,10 @@ class Race:
         from benchmarks import peers
 
         torch.set_num_threads(CORES)
-        found = timed(peers.paper_recipe(), 1, min(self.repeats, 2))
+        found = paired(peers.paper_recipe(), 1, min(self.repeats, 2), self.accessor)
         self.show("The paper's recipe", found, self.lead(found, 300))
         batch = min((1, 4, 16), key=lambda size: timed(peers.bare_vit(16, size), 16, 1).per_tile)
-        found = self.time(peers.bare_vit(32, batch), 32)
+        found = paired(peers.bare_vit(32, batch), 32, self.repeats, self.accessor)
         self.show(f"Bare ViT-S/16, batch {batch}", found, self.lead(found, 2))
         array = self.cube.to_array()
         for peer in (peers.terratorch, peers.xbatcher):
@@ -79,7 +77,7 @@ class Race:
                 (1, 2, 4, 16),
                 key=lambda size: timed(peer(self.model, array[:, :768, :768], size), 16, 1).per_tile,
             )
-            found = self.time(peer(self.model, array, batch))
+            found = paired(peer(self.model, array, batch), TILES, self.repeats, self.accessor)
             self.show(
                 f"{peer.__name__} with our network, batch {batch}",
                 found,
@@ -89,20 +87,24 @@ class Race:
     def cores(self) -> None:
         from distributed import Client
 
-        one = self.accessor(scheduler="threads", num_workers=1)
-        self.show(
-            "One thread", one, f"two are {one.per_tile / self.ours.per_tile:.2f}x as fast (at least 1.8x)"
-        )
-        scene, found = write_cog(self.cube, 2 * SIDE, self.folder / "cluster.tif"), []
-        for workers in (1, CORES):
-            with Client(n_workers=workers, threads_per_worker=1, dashboard_address=None, host="127.0.0.1"):
-                job = lambda: sc.load(scene).shrug.score(self.model).shrug.areas()  # noqa: E731
-                found.append(timed(job, 4 * TILES, min(self.repeats, 2)))
-        self.show(
-            "One distributed worker, COG to areas",
-            found[0],
-            f"two are {found[0].per_tile / found[1].per_tile:.2f}x as fast (at least 1.8x)",
-        )
+        one = paired(lambda: self.score(1), TILES, self.repeats, self.accessor)
+        self.show("One thread", one, f"two are {one.times} as fast (at least 1.8x)")
+        scene = write_cog(self.cube, 3 * SIDE // 2, self.folder / "cluster.tif")
+        options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
+        with (
+            Client(n_workers=1, set_as_default=False, **options) as single,
+            Client(n_workers=CORES, set_as_default=False, **options) as double,
+        ):
+
+            def job(client: Client) -> object:
+                with dask.config.set(scheduler=client.get):
+                    return sc.load(scene).shrug.score(self.model).shrug.areas()
+
+            job(double)
+            tiles = 9 * TILES // 4
+            both = lambda: timed(lambda: job(double), tiles, 1, warm=False).per_tile  # noqa: E731
+            one = paired(lambda: job(single), tiles, self.repeats, both)
+        self.show("One distributed worker, COG to areas", one, f"two are {one.times} as fast (at least 1.8x)")
 
     def commands(self) -> None:
         def run(sources: list[Path], tiles: int, repeats: int) -> Timed:
@@ -110,7 +112,7 @@ class Race:
                 shutil.rmtree(self.folder / "out", ignore_errors=True)
                 return command("score", *sources, "--model", "burn-scar", "--out", self.folder / "out")
 
-            return timed(job, tiles, repeats, warm=repeats > 1)
+            return paired(job, tiles, repeats, self.session, warm=repeats > 1)
 
         chip = run([write_cog(self.cube, 200, self.folder / "chip.tif")], 1, self.repeats)
         self.show("Command, a small chip", None, f"{chip.per_tile:.2f} s from start to exit (at most 3 s)")
@@ -127,8 +129,8 @@ class Race:
             f"50 dates of {SIDE // 2} pixels": run(days, 50 * TILES // 4, 1),
         }
         for name, found in jobs.items():
-            ratios = f"{found.per_tile / self.session.per_tile:.2f}x the session (at most 2x), "
-            ratios += f"{found.per_tile / usual.per_tile:.2f}x the usual (1.15x)"
+            ratios = f"{found.times} the session (at most 2x), "
+            ratios += f"{found.ratio / usual.ratio:.2f}x the usual (1.15x)"
             self.show(f"Command, {name}", found, f"{ratios}, {found.result:.2f} GB (1.5 GB)")
 
     def graph(self) -> None:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,15 @@ class Timed:
     seconds: list[float]
     tiles: int
     result: Any = None
+    ratios: list[float] = field(default_factory=list)  # to a yardstick
+
+    @property
+    def ratio(self) -> float:
+        return float(np.median(self.ratios))
+
+    @property
+    def times(self) -> str:
+        return f"{self.ratio:.2f}x ({min(self.ratios):.2f} to {max(self.ratios):.2f})"
 
     @property
     def per_tile(self) -> float:
@@ -42,6 +51,21 @@ def timed(job: Callable[[], Any], tiles: int, repeats: int, warm: bool = True) -
         result = job()
         seconds.append(time.perf_counter() - start)
     return Timed(seconds, tiles, result)
+
+
+def paired(
+    job: Callable[[], Any], tiles: int, repeats: int, yardstick: Callable[[], float], warm: bool = True
+) -> Timed:
+    """Time ``job`` between runs of ``yardstick``, which gives seconds a tile: a shared machine's speed drifts."""
+    found, marks = Timed([], tiles, job() if warm else None), [yardstick()]
+    for _ in range(repeats):
+        found.result = None
+        once = timed(job, tiles, 1, warm=False)
+        marks.append(yardstick())
+        found.result = once.result
+        found.seconds += once.seconds
+        found.ratios.append(once.per_tile / float(np.mean(marks[-2:])))
+    return found
 
 
 def command(*words: object) -> float:
