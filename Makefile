@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check --no-compile
 PYTEST ?= --quiet --numprocesses 2 --dist loadfile
@@ -63,7 +63,8 @@ $(BIN)/pip:
 	touch $@ .venv/.base
 
 # Servers and workers whose pins clash with ours each get an environment of their own.
-.venv/environments/%/.done: tests/environments/%.txt | $(BIN)/pip
-	$(BIN)/python -m venv --clear --without-pip $(@D)
+# openEO back ends run Python 3.11, which uv finds or downloads.
+.venv/environments/%/.done: tests/environments/%.txt | .venv/.all
+	$(BIN)/uv venv --quiet --clear --no-project --python $(if $(findstring openeo,$*),3.11,$(BIN)/python) $(@D)
 	$(BIN)/pip --python $(@D)/bin/python install --quiet --disable-pip-version-check --no-compile -r $<
 	touch $@

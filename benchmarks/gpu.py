@@ -34,7 +34,7 @@ def race(cube: xr.Dataset, model: sc.Model, repeats: int) -> None:
     tiles = tile_count(cube.sizes["x"]) ** 2
     network, ready = peers.our_network(model, "cuda"), torch.rand(36, len(model.bands), WINDOW, WINDOW).cuda()
     show("The network alone, tiles on the card", timed(lambda: network(ready).sum().item(), 36, repeats))
-    array, rivals = cube.to_array(), []
+    array, rivals = cube.to_dataarray(), []
     for peer in (peers.terratorch, peers.xbatcher):
         runs = {batch: timed(peer(model, array, batch, "cuda"), tiles, repeats) for batch in (16, 36, 144)}
         batch = min(runs, key=lambda size: runs[size].per_tile)

@@ -30,7 +30,7 @@ class Race:
         self.repeats, self.folder, self.model = repeats, folder, sc.Model.load("burn-scar")
         cube, truth = landscape(SIDE, cloud=False, seed=2027)
         self.cube, self.truth = cube.drop_vars("quality"), truth["burned"].values.astype(np.uint8)
-        ready = self.cube.to_array().values[None, :, :WINDOW, :WINDOW].copy()
+        ready = self.cube.to_dataarray().values[None, :, :WINDOW, :WINDOW].copy()
         self.feed = {"image": ready, "valid": np.ones((1, CORE, CORE), np.float32)}
         self.show("Our ONNX session alone", timed(self.infer, TILES, repeats))
         ours = paired(self.score, TILES, 2 * repeats, self.session)
@@ -71,7 +71,7 @@ class Race:
         batch = min((1, 4, 16), key=lambda size: timed(peers.bare_vit(16, size), 16, 1).per_tile)
         found = paired(peers.bare_vit(32, batch), 32, self.repeats, self.accessor)
         self.show(f"Bare ViT-S/16, batch {batch}", found, self.lead(found, 2))
-        array = self.cube.to_array()
+        array = self.cube.to_dataarray()
         for peer in (peers.terratorch, peers.xbatcher):
             batch = min(
                 (1, 2, 4, 16),
@@ -118,7 +118,10 @@ class Race:
         self.show("Command, a small chip", None, f"{chip.per_tile:.2f} s from start to exit (at most 3 s)")
         usual = run([write_cog(self.cube, SIDE, self.folder / "usual.tif")], TILES, self.repeats)
         day = write_cog(self.cube, SIDE // 2, self.folder / "day.tif")
-        days = [self.folder / f"scene_{date}.tif" for date in np.datetime64("2024-06-01") + np.arange(50)]
+        days = [
+            self.folder / f"scene_{date}.tif"
+            for date in np.arange("2024-06-01", "2024-07-21", dtype="datetime64[D]")
+        ]
         for path in days:
             path.hardlink_to(day)
         jobs = {

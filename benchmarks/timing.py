@@ -85,7 +85,7 @@ def command(*words: object) -> float:
 
 def write_cog(cube: xr.Dataset, side: int, path: Path) -> Path:
     """``cube`` as deflated counts, repeated to fill ``side`` pixels."""
-    counts = (cube[list(SHARED_BANDS)].to_array().values * 1e4).clip(1).astype(np.uint16)
+    counts = (cube[list(SHARED_BANDS)].to_dataarray().values * 1e4).clip(1).astype(np.uint16)
     shape = {"width": side, "height": side, "count": len(counts), "dtype": "uint16", "nodata": 0}
     options = {
         "compress": "deflate",

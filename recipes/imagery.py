@@ -53,11 +53,11 @@ class Scene:
     def read(self, rows: slice, cols: slice) -> tuple[NDArray, NDArray]:
         return self.image[:, rows, cols], self.label[rows, cols]
 
-    def cropped(self, top: int, left: int, size: int) -> "Scene":
+    def cropped(self, top: int, left: int, size: int) -> Scene:
         image, label = self.read(slice(top, top + size), slice(left, left + size))
         return replace(self, image=image, label=label)
 
-    def coarser(self, step: int) -> "Scene":
+    def coarser(self, step: int) -> Scene:
         height, width = (size // step for size in self.shape)
 
         def cells(array: NDArray) -> NDArray:

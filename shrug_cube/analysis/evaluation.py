@@ -67,7 +67,7 @@ class Evaluation:
         """Risk-coverage and discard curves: failure rate, F1, IoU and accuracy among the safest share kept."""
         return _stack({name: rankings.curve(rows, signal) for name, rows in self._rows(by)})
 
-    def plot(self, by: str = "tile") -> "Figure":
+    def plot(self, by: str = "tile") -> Figure:
         """A row of charts per model: risk-coverage, discard curves, F1 by decision, and calibration."""
         from shrug_cube.outputs.evaluations.figures import overview
 

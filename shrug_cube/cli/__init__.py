@@ -3,8 +3,11 @@
 import argparse
 import gc
 import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
+
+from tqdm import tqdm
 
 from shrug_cube import __version__
 from shrug_cube.errors import ShrugError
@@ -49,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def program() -> int:
     """``main`` as a process of its own. Imports make many objects and no garbage, so collect rarely."""
     gc.set_threshold(100_000)
+    tqdm.set_lock(threading.RLock())  # Its own lock would start a process, to watch a semaphore.
     status = main()
     gc.freeze()
     return status

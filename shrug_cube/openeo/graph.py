@@ -93,7 +93,9 @@ def score(
         scored = _apply(imagery, model, settings, now, max_risk).merge_cubes(earlier)
     if cube.connection and not _is_local(cube):
         scored = DataCube(
-            scored.result_node(), ConnectionWithOptions(cube.connection, options), scored.metadata
+            scored.result_node(),
+            connection=ConnectionWithOptions(cube.connection, options),
+            metadata=scored.metadata,
         )
     scored.job_options = options
     return scored

@@ -92,7 +92,7 @@ def described(cube: "DataCube", labels: Sequence[str]) -> "DataCube":
     kinds = {"x": "spatial", "y": "spatial", "t": "temporal"}
     dimensions = {name: {"type": kind} for name, kind in kinds.items()}
     spec = {"cube:dimensions": dimensions | {"bands": {"type": "bands", "values": labels}}}
-    return DataCube(cube.result_node(), cube.connection, CollectionMetadata(spec))
+    return DataCube(cube.result_node(), connection=cube.connection, metadata=CollectionMetadata(spec))
 
 
 def _reducers(step: Any) -> set[str]:

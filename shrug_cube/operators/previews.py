@@ -48,7 +48,7 @@ class Preview:
             np.dstack([self.layers[name] for name in PICTURE]) if set(PICTURE) <= set(self.layers) else None
         )
 
-    def coarser(self, factor: float) -> "Preview":
+    def coarser(self, factor: float) -> Preview:
         """This with a step at least ``factor`` times as long."""
         step = int(np.ceil(self.step * factor))
         rows, cols = (_centres(size, step) // self.step for size in self.shape)

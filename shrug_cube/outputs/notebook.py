@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _LONG = ("fingerprints", "locations")
 
 
-def model_html(model: "Model") -> str:
+def model_html(model: Model) -> str:
     """What the model maps, what it takes, what it promises, and how it was trained and measured."""
     manifest = model.manifest
     rows = [
@@ -32,7 +32,7 @@ def model_html(model: "Model") -> str:
     return TEMPLATES.get_template("model.html").render(name=model.name, rows=rows, sections=sections)
 
 
-def evaluation_html(evaluation: "Evaluation") -> str:
+def evaluation_html(evaluation: Evaluation) -> str:
     """For each model, how often its accepted tiles fail; then all their measures."""
     headlines = {}
     for name in evaluation.attrs:

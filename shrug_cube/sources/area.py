@@ -22,7 +22,7 @@ class Area:
     is_box: bool
 
     @classmethod
-    def of(cls, bbox: Any, aoi: Any) -> "Area | None":
+    def of(cls, bbox: Any, aoi: Any) -> Area | None:
         """The area that the user's arguments give: with both, the part of ``aoi`` inside ``bbox``."""
         box = None if bbox is None else _box(bbox)
         if aoi is None:
@@ -88,7 +88,7 @@ def _box(bbox: Any) -> shapely.Geometry:
         west, south, east, north = map(
             float, bbox.replace(",", " ").split() if isinstance(bbox, str) else bbox
         )
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"bbox must be four numbers (west, south, east, north), not {bbox!r}.") from None
     width = east - west + 360 * (east < west)
     if not (-90 <= south < north <= 90 and abs(west) <= 360 and 0 < width <= (360 if east > west else 180)):

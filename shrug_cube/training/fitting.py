@@ -188,7 +188,7 @@ def _folds(chips: Sequence[StoredChip], count: int) -> dict[str, int]:
     return folds | {place: index % min(count, len(holding)) for index, place in enumerate(others)}
 
 
-def _with_steps(recipe: "Recipe", steps: int) -> "Recipe":
+def _with_steps(recipe: Recipe, steps: int) -> Recipe:
     return replace(recipe, schedule=replace(recipe.schedule, steps=steps))
 
 

@@ -23,7 +23,7 @@ class Network(nn.Module):
         self.register_buffer("token_std", torch.ones(encoder.width))
 
     @classmethod
-    def build(cls, config: dict[str, Any]) -> "Network":
+    def build(cls, config: dict[str, Any]) -> Network:
         """The network that a model's manifest describes, without its weights."""
         return cls(build_encoder(config["encoder"]), build_head(config["head"]))
 

@@ -64,7 +64,7 @@ class Options:
                 raise InputError(f"{name} must be a whole number from {low} to {high}{other}, not {value!r}.")
 
     @cached_property
-    def _found(self) -> "Weights":
+    def _found(self) -> Weights:
         require("train", "torch", "timm", "onnx", "onnxscript")
         from shrug_cube.training.encoders.loading import find_weights
 
@@ -79,7 +79,7 @@ class Options:
             existing(self.reference)
         return bands
 
-    def apply(self, recipe: "Recipe", reading: "Reading | None" = None) -> tuple["Encoder", "Recipe"]:
+    def apply(self, recipe: Recipe, reading: Reading | None = None) -> tuple[Encoder, Recipe]:
         """The encoder for ``recipe.bands``, and the recipe with these choices. ``reading`` is for ``reference``."""
         depth = self.depth or min(
             self._found.depth, _LIGHT_DEPTH if self.head == "light" else self._found.depth
@@ -101,7 +101,7 @@ class Options:
             return head | {"kind": f"{self.head}-dropout", "passes": self.members}
         return head | {"members": self.members if self.method == "ensemble" else 1}
 
-    def _with_reference(self, recipe: "Recipe", reading: "Reading | None") -> "Recipe":
+    def _with_reference(self, recipe: Recipe, reading: Reading | None) -> Recipe:
         from shrug_cube.sources.labelled.scenes import Reading
         from shrug_cube.training.unlabelled import find_pieces, stream_features
 

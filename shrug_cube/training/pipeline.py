@@ -126,7 +126,7 @@ def fit_chips(chips: Sequence[Chip], encoder: Encoder, recipe: Recipe) -> Fit:
             recipe.progress,
         )
         parts = _fit_parts(
-            network, pool, fold_of_chip[pool.source[:, 0]], fold_of_chip.max() + 1, shared, recipe, rng
+            network, pool, fold_of_chip[pool.source[:, 0]], int(fold_of_chip.max()) + 1, shared, recipe, rng
         )
         del pool
         graph, graph_weights = export(network, len(recipe.bands))

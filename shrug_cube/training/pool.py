@@ -27,7 +27,7 @@ class Features:
     spectra: NDArray
     embedding: NDArray
 
-    def __getitem__(self, rows: Any) -> "Features":
+    def __getitem__(self, rows: Any) -> Features:
         return Features(self.statistics[rows], self.spectra[rows], self.embedding[rows])
 
 

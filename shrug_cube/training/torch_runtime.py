@@ -25,7 +25,7 @@ class TorchRuntime:
     @classmethod
     def of(
         cls, config: dict[str, Any], weights: Mapping[str, NDArray], device: str, **options: Any
-    ) -> "TorchRuntime":
+    ) -> TorchRuntime:
         """The runtime of a model file's network."""
         if device.startswith("cuda") and not torch.cuda.is_available():
             raise InputError(

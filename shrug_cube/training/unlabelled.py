@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, product
+from itertools import batched, islice, product
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -127,7 +127,7 @@ def sample_windows(
 ) -> Iterator[Window]:
     """Up to ``count`` windows of clear ground, spread as evenly over ``pieces`` as is worth reading."""
     blue = bands.index("B02") if unit is None and "B02" in bands else None
-    for done, index in enumerate(rng.permutation(len(pieces))):
+    for done, index in enumerate(rng.permutation(len(pieces)).tolist()):
         piece = pieces[index]
         share = min(max(-(-count // (len(pieces) - done)), piece.least), count)
         scaled = ((image / (unit or 1), quality) for image, quality in piece.windows(bands, rng))
@@ -150,9 +150,9 @@ def stream_features(
 ) -> Features:
     """What ``Recipe.reference`` gives, for up to ``count`` windows of ``pieces``."""
     sample = sample_windows(pieces, bands, count, unit, np.random.default_rng(seed))
-    windows = iter(tqdm(sample, "Encoding the reference", count, leave=False, disable=not progress))
+    windows = tqdm(sample, "Encoding the reference", count, leave=False, disable=not progress)
     rows = []
-    while batch := list(islice(windows, _BATCH)):
+    for batch in batched(windows, _BATCH, strict=False):
         images, valid = tensors(batch, network.token_mean.device)
         embeddings = mean_token(encode(network, images), valid).cpu().numpy()
         for window, embedding in zip(batch, embeddings, strict=True):

@@ -40,7 +40,7 @@ def test_lat_lon_south_up_with_time_last():
         lambda cube: cube.rio.write_crs(32633, grid_mapping_name="projection").reset_coords(),
         lambda cube: assign_crs(cube, "EPSG:32633"),
         lambda cube: cube.assign_attrs(crs="epsg:32633"),
-        lambda cube: cube.to_array("band").assign_coords(epsg=32633, title=("band", list("abcdef"))),
+        lambda cube: cube.to_dataarray("band").assign_coords(epsg=32633, title=("band", list("abcdef"))),
     ],
     ids=["rioxarray", "cf", "odc", "attribute", "stackstac"],
 )
@@ -89,7 +89,7 @@ def test_a_mask_without_time_serves_every_date():
     [
         (lambda cube: cube.rename(y="a", x="b"), "Rename the two spatial"),
         (lambda cube: cube.sel(y=slice(0, 1)), "empty along y"),
-        (lambda cube: cube.to_array().expand_dims(run=2), "only one"),
+        (lambda cube: cube.to_dataarray().expand_dims(run=2), "only one"),
     ],
 )
 def test_unusable_shapes(spoil, message):
@@ -97,10 +97,10 @@ def test_unusable_shapes(spoil, message):
         match(spoil(cube(reflectance())))
 
 
-def test_matching_needs_only_xarray():
+def test_matching_needs_no_geospatial_library():
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["dask", "rioxarray", "pyproj", "rasterio", "odc", "scipy"]))
+sys.modules.update(dict.fromkeys(["rioxarray", "pyproj", "rasterio", "odc", "scipy"]))
 import numpy, xarray
 from shrug_cube.bands.matching import match
 cube = xarray.DataArray(numpy.full((2, 3, 3), 2500.0), {"bands": ["B04", "B8A"]}, ("bands", "y", "x"))

@@ -62,7 +62,7 @@ def test_gaps_in_a_mask_are_no_data():
 def test_a_mask_becomes_quality_and_erases_no_reflectance(name, scheme, as_stack):
     values = reflectance(shape=(1, len(CODES[scheme])))
     source = cube(values).assign({name: (("y", "x"), np.array([list(CODES[scheme])], "uint16"))})
-    matched = match(source.to_array("band").chunk() if as_stack else source)
+    matched = match(source.to_dataarray("band").chunk() if as_stack else source)
     assert matched.quality.values[0].tolist() == list(CODES[scheme].values())
     assert_holds(matched, values)
 

@@ -45,7 +45,7 @@ def test_spellings(names, sensor):
 )
 def test_order_and_case_change_nothing(spelling, order, dims, case):
     values = reflectance(shape=(5, 7))
-    stack = cube(values, map(case, spelling[0].split())).to_array("band")
+    stack = cube(values, map(case, spelling[0].split())).to_dataarray("band")
     assert_holds(match(stack.isel(band=order).transpose(*dims), sensor=spelling[1]), values)
 
 
@@ -127,7 +127,7 @@ def test_a_list_of_the_variables_own_names_swaps_nothing():
 
 
 def test_a_shorter_list_picks_bands():
-    assert list(match(cube(reflectance()).to_array(), bands=["red", "B12"])) == ["B04", "B12"]
+    assert list(match(cube(reflectance()).to_dataarray(), bands=["red", "B12"])) == ["B04", "B12"]
 
 
 def test_wide_nir_stands_in_and_is_recorded():

@@ -37,7 +37,7 @@ def test_landsat_offset_follows_from_its_scale():
 
 
 def test_declared_radiometry_applies_and_arguments_override_it():
-    raw = cube(counts() + 1000).to_array().assign_attrs(scale_factor=1e-4, add_offset=-0.1)
+    raw = cube(counts() + 1000).to_dataarray().assign_attrs(scale_factor=1e-4, add_offset=-0.1)
     assert_holds(match(raw), reflectance())
     assert_holds(match(raw, scale=1e-4), reflectance())
     assert_holds(match(raw, offset=0), reflectance() + 0.1)
@@ -129,7 +129,7 @@ def test_declared_nodata_and_infinities_leave_the_input_untouched():
     source = cube(values.copy())
     source.B02.attrs["nodata"] = 255
     assert_holds(match(source), np.where(np.abs(values) > 2, np.nan, values))
-    np.testing.assert_array_equal(source.to_array(), values)
+    np.testing.assert_array_equal(source.to_dataarray(), values)
 
 
 def test_clean_float32_is_not_copied():
@@ -161,7 +161,7 @@ class TestMatchedCube:
         "work",
         [
             lambda cube: cube.where(cube.B02 > 0),
-            lambda cube: cube.to_array(),
+            lambda cube: cube.to_dataarray(),
             lambda cube: cube * 1.0,
             lambda cube: cube.astype("float64"),
             lambda cube: xr.concat([cube.isel(y=slice(9)), cube.isel(y=slice(9, None))], "y"),

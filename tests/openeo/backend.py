@@ -24,7 +24,7 @@ def metadata(bands):
 def collection(name, cube):
     """What ``load_collection`` gives for a collection that holds ``cube``."""
     loaded = DataCube.load_collection(name)
-    return DataCube(loaded.result_node(), None, metadata(cube["bands"].values.tolist()))
+    return DataCube(loaded.result_node(), metadata=metadata(cube["bands"].values.tolist()))
 
 
 def windows(code, context, cube, size=192, overlap=16, per_date=True, shift=(0, 0)):

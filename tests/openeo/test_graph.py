@@ -13,7 +13,7 @@ URL = "https://files.example.org/water.zip"
 
 def load(name="SENTINEL2_L2A", bands=(*SHARED_BANDS, "B08", "AOT", "SCL"), connection=None):
     node = DataCube.load_collection(name, temporal_extent="2023-07").result_node()
-    return DataCube(node, connection, metadata(list(bands)))
+    return DataCube(node, connection=connection, metadata=metadata(list(bands)))
 
 
 def arguments(cube, process):

@@ -81,7 +81,7 @@ def test_the_network_runs_once_for_each_tile_with_data(cube, monkeypatch):
     assert len(calls) == 3
     east = result.isel(x=slice(192, None))
     assert (east["decision"] == Decision.NO_DATA).all() and (east["mask"] == Mask.NO_DATA).all()
-    assert east[["risk", "input_ood", "probability"]].to_array().isnull().all()
+    assert east[["risk", "input_ood", "probability"]].to_dataarray().isnull().all()
 
 
 def test_building_computes_nothing_and_grows_with_chunks(cube):

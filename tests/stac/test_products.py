@@ -126,7 +126,7 @@ def test_hls_l30_mixes_with_s30(tmp_path):
     )
     assert list(cube) == [*make.NUMBERS, "quality"]
     assert cube.sensor == "hls-l30, hls-s30"
-    means = cube[list(make.NUMBERS)].to_array().mean(["y", "x"]).T
+    means = cube[list(make.NUMBERS)].to_dataarray().mean(["y", "x"]).T
     np.testing.assert_allclose(means, [np.arange(-1, 5) / 100] * 2, atol=1e-6)
 
 
@@ -136,7 +136,7 @@ def test_derived_digital_earth_africa_landsat(satellite, numbers, tmp_path):
     layers = {f"SR_B{number}": np.uint16(10000 + 1000 * i) for i, number in enumerate(numbers)}
     cube = sc.load(make.fill(feature, tmp_path, layers))
     np.testing.assert_allclose(
-        cube.to_array().mean(["time", "y", "x"]), 0.075 + 0.0275 * np.arange(6), atol=1e-6
+        cube.to_dataarray().mean(["time", "y", "x"]), 0.075 + 0.0275 * np.arange(6), atol=1e-6
     )
 
 

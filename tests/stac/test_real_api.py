@@ -32,7 +32,7 @@ def catalog(data, environment, files):
     items = [make.cold_springs(data, files.folder, files.url, when) for when in ("pre", "post")]
     items.append(make.beni(data, files.folder, files.url))
     for number in range(230):
-        time = f"{np.datetime64('2021-01-01') + number}T18:00:00Z"
+        time = f"{np.datetime64('2021-01-01') + np.timedelta64(number, 'D')}T18:00:00Z"
         copy = make.item(f"copy {number:03}", time=time, **{"eo:cloud_cover": number % 100 * 1.0})
         items.append(copy | {"assets": items[0]["assets"]})
     with stac_api(environment("stac-api"), files.folder, items) as url:

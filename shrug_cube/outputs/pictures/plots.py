@@ -36,7 +36,7 @@ def _one_date(result: xr.Dataset, time: Any) -> tuple[xr.Dataset, str]:
         else:
             index = [label[:10] for label in labels].index(str(time)[:10])
         return result.isel(time=index, missing_dims="ignore"), labels[index]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise InputError(f"There is no date {time!r}. Choose from: {', '.join(labels)}.") from None
 
 

@@ -47,7 +47,7 @@ def _totals(tiles: pd.DataFrame, slider: Slider, failure_f1: float, fitted_on: i
     return out
 
 
-def model_totals(evaluation: "Evaluation", name: str) -> tuple[pd.DataFrame, Slider, list[Totals]]:
+def model_totals(evaluation: Evaluation, name: str) -> tuple[pd.DataFrame, Slider, list[Totals]]:
     """One model's tiles, and their totals at each position of its slider."""
     tiles, attrs = _of(evaluation.tiles, name), evaluation.attrs[name]
     slider = slider_for(tiles, attrs)
@@ -55,7 +55,7 @@ def model_totals(evaluation: "Evaluation", name: str) -> tuple[pd.DataFrame, Sli
     return tiles, slider, _totals(tiles, slider, attrs["failure_f1"], fitted_on)
 
 
-def measures(evaluation: "Evaluation") -> list[dict[str, str]]:
+def measures(evaluation: Evaluation) -> list[dict[str, str]]:
     """The summary in words: a row per measure, a column per model."""
     summary = evaluation.summary.set_index("model")
     return [
@@ -72,7 +72,7 @@ def _of(table: pd.DataFrame, name: str) -> pd.DataFrame:
     return table[table["model"] == name]
 
 
-def _charts(evaluation: "Evaluation", name: str, tiles: pd.DataFrame) -> dict[str, charts.Chart]:
+def _charts(evaluation: Evaluation, name: str, tiles: pd.DataFrame) -> dict[str, charts.Chart]:
     spaces = ["input_distance", "embedding_distance"]
     reference = _of(evaluation.reference, name).reindex(columns=spaces)
     return {
@@ -82,7 +82,7 @@ def _charts(evaluation: "Evaluation", name: str, tiles: pd.DataFrame) -> dict[st
     }
 
 
-def _scenes(evaluation: "Evaluation", name: str, budget: float) -> list[dict[str, Any]]:
+def _scenes(evaluation: Evaluation, name: str, budget: float) -> list[dict[str, Any]]:
     """The scenes that kept a picture, worst first."""
     scores = _of(evaluation.scenes, name).set_index("scene")["f1"].sort_values(kind="stable")
     kept = {scene: f1 for scene, f1 in scores.items() if (name, scene) in evaluation.previews}
@@ -93,7 +93,7 @@ def _scenes(evaluation: "Evaluation", name: str, budget: float) -> list[dict[str
     ]
 
 
-def evaluation_report(evaluation: "Evaluation", path: str | PathLike[str]) -> Path:
+def evaluation_report(evaluation: Evaluation, path: str | PathLike[str]) -> Path:
     """Write the dashboard: one file of at most 10 MB that opens offline. Returns its path."""
     target = page.destination(path)
     budget = page.BUDGET / len(evaluation.attrs)

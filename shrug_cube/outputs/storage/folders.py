@@ -38,7 +38,9 @@ def open_folder(folder: Path, manifest: Manifest) -> xr.Dataset:
             name=f"read-{name}-{tokenize(paths, reader.stamps, chunks)}",
         )
         variable = xr.Variable(("time", "y", "x"), array, layer.attrs).isel(flipped)
-        layers[name] = variable.isel({} if "time" in layer.dims else {"time": 0}).transpose(*layer.dims)
+        layers[name] = variable.isel({} if "time" in layer.dims else {"time": 0}).transpose(
+            *map(str, layer.dims)
+        )
     return xr.Dataset(layers, blank.coords, blank.attrs)
 
 

@@ -35,7 +35,7 @@ class Manifest:
     layers: dict[str, dict[str, Any]]
 
     @classmethod
-    def of(cls, result: xr.Dataset, job: str, entries: list[str]) -> "Manifest":
+    def of(cls, result: xr.Dataset, job: str, entries: list[str]) -> Manifest:
         coords = {
             str(name): {"dims": coord.dims, "data": coord.values, "attrs": coord.attrs}
             for name, coord in result.coords.items()
@@ -63,7 +63,7 @@ class Manifest:
         (folder / NAME).write_text(json.dumps(content), encoding="utf-8")
 
     @classmethod
-    def read(cls, folder: Path) -> "Manifest":
+    def read(cls, folder: Path) -> Manifest:
         try:
             content = json.loads((folder / NAME).read_bytes(), object_hook=_typed)
             check_version(content["format_version"], folder)

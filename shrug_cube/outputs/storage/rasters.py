@@ -32,7 +32,7 @@ class Raster:
     codec: Codec
 
     @classmethod
-    def of(cls, layer: xr.DataArray) -> "Raster":
+    def of(cls, layer: xr.DataArray) -> Raster:
         name, attrs = str(layer.name), layer.attrs
         dtype = np.dtype("uint8") if layer.dtype == bool else layer.dtype.newbyteorder("=")
         known, bit_flags = KNOWN_LAYERS.get(name), "flag_masks" in attrs

@@ -88,7 +88,7 @@ def _open(paths: Sequence[Path], options: Options, date: Any) -> list[tuple[Imag
 
 def _on_one_grid(
     images: Sequence[tuple[Image, pd.Timestamp | None]],
-    area: "Area | None",
+    area: Area | None,
     resolution: float | None,
     crs: Any,
 ) -> dict[str, xr.Dataset]:

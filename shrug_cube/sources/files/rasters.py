@@ -188,7 +188,7 @@ def lazy_layers(
     for position, band in bands.items():
         together[band.file, band.dtype, 0 if band.interleaved else band.index].append(position)
     strips = (_STRIP_ROWS, -1 if grid.width <= _WIDEST_STRIP else chunks[1])
-    layers = {}
+    layers: dict[int, xr.Variable] = {}
     for positions in together.values():
         reader = Reader(tuple(bands[position] for position in positions), grid, skip)
         stack = lazy_array(reader, (-1, *(strips if reader.bands[0].striped else chunks)))

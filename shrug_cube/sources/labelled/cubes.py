@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import dask.array as da
 import geopandas as gpd
@@ -29,7 +29,7 @@ from shrug_cube.sources.labelled.rasters import Classes, Raster, labels_on, open
 from shrug_cube.sources.labelled.scenes import Labelled, Reading, Scene, with_places
 from shrug_cube.sources.loading import load
 
-Day: TypeAlias = pd.Timestamp | None
+type Day = pd.Timestamp | None
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,7 @@ class Classes:
     strict: bool
 
     @classmethod
-    def of(cls, event_values: Any, rasters: Iterable[Raster]) -> "Classes":
+    def of(cls, event_values: Any, rasters: Iterable[Raster]) -> Classes:
         if event_values is not None:
             return cls(np.ravel(event_values).astype(float).tolist(), strict=False)
         return cls([_WHITE if marks_white(rasters) else 1], strict=True)

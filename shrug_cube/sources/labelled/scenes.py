@@ -30,7 +30,7 @@ class Reading:
     scale: float | None = None
     offset: float | None = None
 
-    def stored(self) -> "Reading":
+    def stored(self) -> Reading:
         """The reading that leaves values as they are, unless the user scaled them."""
         return replace(self, scale=1, offset=0) if self.scale is None and self.offset is None else self
 

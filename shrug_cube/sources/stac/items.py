@@ -1,6 +1,7 @@
 """Items from whatever holds them, with their times and footprints."""
 
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from typing import Any
@@ -16,6 +17,9 @@ from shrug_cube.sources.stac.providers import unsigned
 from shrug_cube.sources.vectors import unwrap
 
 _AREA = "shrug:area"
+
+# pystac says this of every item whose assets are mirrored, about fields that we do not read.
+warnings.filterwarnings("ignore", "Could not parse bucket/account from href", module=r"pystac\.")
 
 
 def as_items(source: Any) -> list[pystac.Item]:

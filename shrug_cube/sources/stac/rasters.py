@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import rasterio
 import requests
@@ -22,7 +22,6 @@ from shrug_cube.errors import SourceError
 from shrug_cube.sources.stac import client
 from shrug_cube.sources.stac.providers import PROVIDERS, bucket_access, unsigned
 
-T = TypeVar("T")
 
 ATTEMPTS = 3
 OPEN_FILES = 96
@@ -66,7 +65,7 @@ class File:
     href: str
     provider: str | None
 
-    def use(self, action: Callable[[Opener], T]) -> T:
+    def use[T](self, action: Callable[[Opener], T]) -> T:
         """Run ``action`` on the file, again if the fault may pass or a new signature may mend it."""
         if not self.href:
             raise self._unreadable("the item has no such asset")
@@ -109,7 +108,7 @@ def close_all() -> None:
     _handle.cache_clear()
 
 
-def _run(href: str, action: Callable[[Opener], T]) -> T:
+def _run[T](href: str, action: Callable[[Opener], T]) -> T:
     local = client.local_path(href)
     handle = _handle(href, local and local.stat().st_mtime_ns)
     path = local or re.sub(r"^s3://", "/vsis3/", re.sub(r"^(?=https?://)", "/vsicurl/", href))
