@@ -22,7 +22,6 @@ from shrug_cube.errors import SourceError
 from shrug_cube.sources.stac import client
 from shrug_cube.sources.stac.providers import PROVIDERS, bucket_access, unsigned
 
-
 ATTEMPTS = 3
 OPEN_FILES = 96
 BLOCK_CACHE = 192 * 2**20
