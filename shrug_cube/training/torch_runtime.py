@@ -36,16 +36,7 @@ class TorchRuntime:
         return cls(network, device, **options)
 
     def __call__(self, images: Sequence[NDArray], valid: Sequence[NDArray]) -> list[tuple[NDArray, ...]]:
+        inputs = (torch.from_numpy(np.stack(arrays)).to(self.device) for arrays in (images, valid))
         with torch.inference_mode(), torch.autocast(self.device.type, torch.float16, enabled=self.half):
-            outputs = self.network(self._upload(images), self._upload(valid))
-            fetched = [self._host(output.shape, torch.float32).copy_(output).numpy() for output in outputs]
-        return list(zip(*fetched, strict=True))
-
-    def _upload(self, arrays: Sequence[NDArray]) -> torch.Tensor:
-        batch = self._host((len(arrays), *arrays[0].shape), torch.from_numpy(arrays[0]).dtype)
-        np.stack(arrays, out=batch.numpy())
-        return batch.to(self.device, non_blocking=True)
-
-    def _host(self, shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
-        """Pinned memory crosses the bus faster, and torch reuses it from batch to batch."""
-        return torch.empty(shape, dtype=dtype, pin_memory=self.device.type == "cuda")
+            outputs = self.network(*inputs)
+        return list(zip(*(output.float().cpu().numpy() for output in outputs), strict=True))

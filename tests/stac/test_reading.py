@@ -2,6 +2,8 @@
 
 import datetime as dt
 import logging
+import subprocess
+import sys
 import threading
 import time
 import traceback
@@ -51,6 +53,12 @@ def test_a_small_box_fetches_its_block_and_the_header(large, server):
     sc.load(feature, bbox=transform_bounds(32613, 4326, *LARGE[600:900, 600:900].boundingbox)).compute()
     assert len(server.log) <= 3
     assert sum(server.sent) < 1.2 * size / 25
+
+
+def test_a_program_that_has_read_assets_exits_in_silence(large):
+    code = f"import shrug_cube as sc; sc.load({large[0]!r}).compute()"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_chunks_share_the_header_and_blocks(large, server):

@@ -1,5 +1,6 @@
 """Opening an asset's file: signed when it is read, kept open between chunks, and named when it fails."""
 
+import atexit
 import logging
 import os
 import re
@@ -102,6 +103,7 @@ class _Handle:
     levels: dict[int | None, Any] = field(default_factory=dict)
 
 
+@atexit.register  # Closing a file while Python is being torn down prints errors.
 def close_all() -> None:
     """Drop open files, so that a new job sees them as they are now."""
     _handle.cache_clear()
