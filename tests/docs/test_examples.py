@@ -6,6 +6,7 @@ from argparse import ArgumentParser
 from importlib import import_module
 
 import pytest
+import rioxarray  # noqa: F401  (registers .rio)
 
 from shrug_cube.bands.schema import SHARED_BANDS
 from shrug_cube.simulation.landscape import landscape
