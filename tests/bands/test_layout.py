@@ -97,10 +97,14 @@ def test_unusable_shapes(spoil, message):
         match(spoil(cube(reflectance())))
 
 
-def test_matching_needs_no_geospatial_library():
+def test_matching_needs_only_xarray():
     script = """
 import sys
-sys.modules.update(dict.fromkeys(["rioxarray", "pyproj", "rasterio", "odc", "scipy"]))
+class Absent:
+    def find_spec(self, name, *_):
+        if name in ("dask", "rioxarray", "pyproj", "rasterio", "odc", "scipy"):
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, Absent())
 import numpy, xarray
 from shrug_cube.bands.matching import match
 cube = xarray.DataArray(numpy.full((2, 3, 3), 2500.0), {"bands": ["B04", "B8A"]}, ("bands", "y", "x"))
