@@ -76,7 +76,7 @@ def map_blocks(
     """
     arrays = da.core.unify_chunks(*(item for array in arrays for item in (array, "tyx")), warn=False)[1]
     chunks = block_chunks(*arrays[0].shape)
-    axes = list(map(_overlaps, chunks, arrays[0].chunks, (0, MARGIN, MARGIN), strict=True))
+    axes = list(map(_overlaps, chunks, arrays[0].chunks, (0, MARGIN, MARGIN)))
     token = tokenize(function, shared.key, [array.name for array in arrays])
     name = f"score-{token}"
     tasks: dict[Any, Task] = {}
